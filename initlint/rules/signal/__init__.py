@@ -1,0 +1,1 @@
+"""Rules about a running model, for the probe."""

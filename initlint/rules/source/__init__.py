@@ -1,0 +1,1 @@
+"""Rules about source code, for the linter."""

@@ -1,0 +1,1 @@
+"""Notes about ignores and baselines that no longer hide anything."""

@@ -1,0 +1,1 @@
+"""Rules about tensors, for the audit and the probe."""

@@ -1,0 +1,1 @@
+"""Fans, gains and schemes: pure maths on the standard library."""

@@ -1,0 +1,1 @@
+"""Every threshold and limit, each with its reason; one file for each kind of input."""
