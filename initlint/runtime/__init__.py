@@ -1,0 +1,1 @@
+"""A live torch module becomes weights and a signal trace."""
