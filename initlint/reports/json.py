@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+import math
+from typing import TYPE_CHECKING, Any
 
 from initlint.findings import Finding, Span
 from initlint.verdict import Report
+
+if TYPE_CHECKING:
+    from initlint.weights.checkpoint import Checkpoint
+    from initlint.weights.tensor import Tensor
 
 VERSION = 1
 
@@ -18,6 +23,16 @@ def render(report: Report) -> str:
         "counts": report.counts,
         "problems": report.problems,
     }
+    if report.command != "lint":
+        document["checkpoints"] = [_checkpoint(checkpoint) for checkpoint in report.checkpoints]
+    if report.trace is not None:
+        document["layers"] = [
+            _present(name=layer.name, activation=layer.activation)
+            | _numbers(
+                rms=layer.rms, signal=layer.signal, inactive=layer.inactive, gradient=layer.gradient
+            )
+            for layer in report.trace.layers
+        ]
     return json.dumps(document, allow_nan=False) + "\n"
 
 
@@ -48,3 +63,40 @@ def _finding(finding: Finding) -> dict[str, Any]:
         fixable=finding.fixable or None,
     )
     return keys | (_place(finding.span) if finding.span else {})
+
+
+def _numbers(**numbers: float) -> dict[str, float | None]:
+    return {key: value if math.isfinite(value) else None for key, value in numbers.items()}
+
+
+def _checkpoint(checkpoint: Checkpoint) -> dict[str, Any]:
+    return _present(
+        path=checkpoint.path,
+        stage=checkpoint.stage,
+        remarks=checkpoint.remarks or None,
+        against=checkpoint.before,
+        missing=checkpoint.missing if checkpoint.before else None,
+        tensors=[_tensor(tensor) for tensor in checkpoint.tensors],
+    )
+
+
+def _tensor(tensor: Tensor) -> dict[str, Any]:
+    stored, seen, change = tensor.stored, tensor.measured, tensor.change
+    keys = _present(
+        name=stored.name,
+        shape=stored.shape,
+        dtype=stored.dtype,
+        role=tensor.role,
+        skipped=stored.skipped,
+        declared=tensor.declared,
+    )
+    if seen is not None:
+        keys |= _numbers(mean=seen.mean, std=seen.std, min=seen.low, max=seen.high)
+        keys |= _present(non_finite=seen.non_finite or None, schemes=tensor.schemes)
+        if tensor.has_fans:
+            keys |= {**tensor.axes.fans._asdict(), "expected": tensor.expected}
+    if change is not None:
+        keys["change"] = _present(status=change.status, shape_before=change.shape_before)
+        if change.status in ("moved", "unmoved"):
+            keys["change"] |= _numbers(relative=change.relative, correlation=change.correlation)
+    return keys

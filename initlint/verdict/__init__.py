@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from initlint.config import FAIL_LEVELS, Config, Settings
 from initlint.findings import Finding
+
+if TYPE_CHECKING:
+    from initlint.runtime.trace import Trace
+    from initlint.weights.checkpoint import Checkpoint
 
 
 @dataclass
@@ -19,6 +24,8 @@ class Report:
     paths: list[str] = field(default_factory=list)
     # What was covered, skipped or left unresolved, by plural noun phrase: {"files": 3}.
     counts: dict[str, int] = field(default_factory=dict)
+    checkpoints: list[Checkpoint] = field(default_factory=list)
+    trace: Trace | None = None
     fail_on: str = "warning"
 
     @property

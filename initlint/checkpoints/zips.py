@@ -1,0 +1,49 @@
+"""Zip archives, in which torch.save, NumPy and Keras keep their tensors."""
+
+from __future__ import annotations
+
+import struct
+import zipfile
+from functools import partial
+from pathlib import Path
+
+from initlint.checkpoints.stored import check_expansion, check_limit, truncated
+from initlint.checkpoints.streams import Place, start_of
+from initlint.thresholds import inputs as limits
+
+MAGIC = b"PK\x03\x04"
+# A member's own header ends with the lengths of its name and of its extra field.
+LOCAL_HEADER = struct.Struct("<26xHH")
+
+
+class Archive:
+    def __init__(self, path: Path) -> None:
+        self._start = start_of(path)
+        try:
+            self._zip = zipfile.ZipFile(path)
+        except zipfile.BadZipFile as error:
+            raise truncated("the zip archive's table of contents is missing") from error
+        members = self._zip.infolist()
+        check_limit("the number of zip members", len(members), limits.MAX_TENSORS)
+        check_expansion(sum(member.file_size for member in members), path.stat().st_size)
+        self.sizes = {member.filename: member.file_size for member in members}
+
+    def open(self, name: str) -> zipfile.ZipExtFile:
+        return self._zip.open(name)  # type: ignore[return-value]
+
+    def header(self, name: str) -> bytes:
+        """All of a member that describes the tensors."""
+        check_limit(f"the size of {name} in bytes", self.sizes[name], limits.MAX_HEADER_BYTES)
+        return self._zip.read(name)
+
+    def place(self, name: str) -> Place:
+        member = self._zip.getinfo(name)
+        if member.compress_type != zipfile.ZIP_STORED:
+            return Place(partial(self.open, name))
+        header = self._start.at(member.header_offset)
+        lengths = LOCAL_HEADER.unpack(next(header.read("u1", LOCAL_HEADER.size, 64)).tobytes())
+        return header.at(LOCAL_HEADER.size + sum(lengths))
+
+
+def members_of(path: Path, head: bytes) -> list[str]:
+    return list(Archive(path).sizes) if head.startswith(MAGIC) else []

@@ -1,0 +1,98 @@
+"""What the names in checkpoints usually mean. Names are evidence; structure has the last word."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Files and keys, as regular expressions.
+TRAINING_FILES = r"^(optim|scheduler|scaler|rng_state|random_states|training_args|trainer_state)"
+VARIANTS = r"[._-](b?fp?\d+|non_ema|ema|weights|quantized|u?int8|[iI]?[qQ]\d\w*|B?F\d+)$"
+TRAINING_STATE = (
+    r"optim|(^|_)opt($|_|\d|[gd]$)|sched|scaler|rng|random_state|callbacks|^loops$|hyper_param"
+    r"|^hparams$|^param_groups$|^args$|^config$|^cfg$|history|metrics|replay"
+)
+AVERAGES = r"(^|_)(ema|swa|avg|average|averaged|shadow)($|_)"
+
+# The leaves of integer tensors that hold quantised weights.
+PACKED_LEAVES = ("weight", "kernel", "qzeros", "blocks", "codes", "quantized")
+# Where an FP8 weight's scale is kept. Each multiplies the stored value, `_inv` included.
+FP8_SCALES = ("{name}_scale_inv", "{name}_scale", "{module}scale_weight", "{module}scale")
+FP8_BLOCK = 128
+
+# The last part of a tensor's name.
+WEIGHT_LEAVES = _words("weight kernel w")
+WEIGHT_LEAF = (
+    r"w_?\d+|w_?[a-z]{1,2}\d*|w_\w+|.*(weights?|kernel|proj|projection)(_[ih][ihr].*|_?\d+)?"
+)
+# The direction of a weight- or spectral-normalised layer, whose scale is divided out.
+NORMALISED_LEAVES = _words("weight_v weight_orig original original1 weight_bar")
+MAGNITUDE_LEAVES = _words("weight_g original0")
+GAIN_LEAVES = _words("weight gamma scale g gain")
+BIAS_LEAF = r"b_?\d*|beta|offset|.*bias(es)?(_.*|\d+)?"
+VARIANCE_LEAVES = _words("running_var moving_variance moving_var var variance _variance")
+RECURRENT_LEAF = r"weight_[ih][ihr].*|recurrent_kernel"
+
+# Words anywhere in a layer's own name.
+NORMS = _words("norm layernorm rmsnorm batchnorm groupnorm normalization bn ln gn lnf")
+EMBEDDINGS = _words("embed embeds embedding embeddings emb embs embd wte shared codebook lut table")
+# Tables that are added to the signal or to attention, and may start at zero.
+POSITIONS = _words(
+    "pos position positions positional wpe pe rel relative type segment cls class register "
+    "temporal spatial tile level modality"
+)
+LEARNED_POSITIONS = _words("pos position positions positional wpe")
+POSITION_BIASES = _words("bias")
+TOKENS = _words("token tokens latents queries prompt")
+MASKS = _words("mask masked causal tril triu")
+# Fixed filters and running state that are stored like weights.
+FIXED = _words(
+    "blur filter filt mel window basis dft stft fourier sobel gaussian resample queue grid "
+    "anchor anchors mean std running sigma rho logvar"
+)
+EXTREMES = _words("min max best")
+LINEAR = _words(
+    "fc linear lin dense proj projection mlp ffn ff attn attention query key value head "
+    "classifier conv hidden layer out output"
+)
+HEADS = _words(
+    "head heads classifier cls logits logit score scores readout outputs final pred predictor "
+    "prediction predictions regressor"
+)
+# These name a head only at the top of a network.
+TOP_LEVEL_HEADS = _words("out output last decoder decode")
+POOLERS = _words("pooler")
+BRANCH_ENDS = _words("out output o wo down final last")
+PLAIN_PROJECTIONS = _words("proj c c_proj cproj projection")
+ENCODERS = _words("encoder encode enc")
+BRANCHES = _words("block blocks res residual resblock mlp ff ffn attn attention branch mid middle")
+MODULATIONS = _words("ada adaln modulation mod modulate film")
+ZERO_BY_DESIGN = _words("zero controlnet control")
+FUSED_ATTENTION = _words("qkv wqkv in_proj_weight c_attn query_key_value qkv_proj to_qkv attn_qkv")
+FUSED = FUSED_ATTENTION | _words("kv gate_up_proj")
+ATTENTION = _words("attention attn mha query key value")
+QUERIES = _words("q query wq")
+ROUTERS = _words("router gate gating")
+EXPERTS = _words("expert experts exps moe")
+COPIES = _words("ema target targ teacher shadow momentum shared tied ref reference old frozen")
+BLOCKS = _words("layer layers block blocks h stage encoder decoder expert")
+# GPT-2's Conv1D, which stores (in, out).
+CONV1D = _words("c_attn q_attn c_fc c_proj")
+
+# The part of a name that starts an adapter's parameter, for PEFT's methods and kohya's.
+ADAPTER_PART = (
+    r"(ada|rand|vb|de|gra)?lora($|[._]?[AaBbE]$|_(?!unet|te\d?_|transformer))"
+    r"|(hada|lokr|b?oft|ia3|vera|fourierft|hra|bone|miss|poly|shira|c3a|road|waveft)_"
+)
+
+# Families whose norms multiply by the stored gain, not by one plus it, by `model_type`.
+PLAIN_GAIN_MODELS = _words("llama mistral mixtral qwen2 qwen3 phi3 t5 mt5 olmo2 granite mamba")
+
+# For matching two checkpoints: parts that wrappers add, and leaves that mean the same.
+WRAPPER_PARTS = _words("module _orig_mod _checkpoint_wrapped_module _fsdp_wrapped_module params")
+SAME_LEAVES = {
+    **dict.fromkeys(("kernel", "gamma", "scale", "embedding", "embeddings"), "weight"),
+    "beta": "bias",
+    "moving_mean": "running_mean",
+    "moving_variance": "running_var",
+}

@@ -1,0 +1,1 @@
+"""Tensors become a description: statistics, roles, the schemes that fit, and a stage."""

@@ -1,0 +1,167 @@
+"""What each tensor is for, from its name where that says, and from its values where not."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+
+from initlint.frameworks import tensor_names as known
+from initlint.thresholds import weights as limits
+from initlint.weights.names import Name
+from initlint.weights.statistics import Statistics
+from initlint.weights.tensor import LAYERS, Tensor
+
+ADAPTER_PART = re.compile(rf"(?:^|(?<=\.))(?:{known.ADAPTER_PART})")
+WEIGHT_LEAF = re.compile(known.WEIGHT_LEAF)
+BIAS_LEAF = re.compile(known.BIAS_LEAF)
+RECURRENT_LEAF = re.compile(known.RECURRENT_LEAF)
+
+
+def assign_roles(tensors: list[Tensor], is_adapter: bool) -> None:
+    by_place = {(tensor.parsed.layer, tensor.parsed.leaf): tensor for tensor in tensors}
+    # Where no name follows a convention, an unknown name is no sign of an unusual tensor.
+    conventional = any(_names_a_weight(tensor.parsed) for tensor in tensors)
+    for tensor in tensors:
+        name = tensor.parsed
+        leaves = [name.leaf.replace("weight", "bias")]
+        if name.leaf in known.WEIGHT_LEAVES | known.GAIN_LEAVES | known.NORMALISED_LEAVES:
+            leaves += ["bias", "beta", "b", "offset"]
+        found = (by_place.get((name.layer, leaf)) for leaf in leaves if leaf != name.leaf)
+        tensor.bias = next(filter(None, found), None)
+        tensor.role = tensor.stored.role or _role(tensor, conventional, is_adapter)
+    _find_unnamed_embeddings(tensors)
+
+
+def adapter_place(name: str) -> tuple[str, str]:
+    """The layer that an adapter's tensor changes, and which of its factors the tensor is."""
+    part = ADAPTER_PART.search(name)
+    if part is None:
+        layer, _, factor = name.removesuffix(".weight").rpartition(".")
+        return layer, factor
+    return name[: part.start()], name[part.start() :]
+
+
+def _names_a_weight(name: Name) -> bool:
+    return name.leaf in known.NORMALISED_LEAVES or WEIGHT_LEAF.fullmatch(name.leaf) is not None
+
+
+def _role(tensor: Tensor, conventional: bool, is_adapter: bool) -> str:
+    name, seen = tensor.parsed, tensor.measured
+    if name.leaf in known.VARIANCE_LEAVES:
+        return "variance"
+    if name.leaf not in known.WEIGHT_LEAVES and _is_mask(tensor):
+        return "mask"
+    if name.leaf == "bias" or (
+        name.leaf not in known.WEIGHT_LEAVES and BIAS_LEAF.fullmatch(name.leaf)
+    ):
+        return "bias"
+    if ADAPTER_PART.search(tensor.name):
+        return "adapter"
+    standard = name.leaf in known.WEIGHT_LEAVES or name.leaf in known.NORMALISED_LEAVES
+    if not tensor.stored.size:
+        return "linear" if standard else "buffer"
+    if is_adapter and not standard and tensor.layout and not name.has(known.EMBEDDINGS):
+        return "adapter"
+    if name.leaf in known.MAGNITUDE_LEAVES:
+        return "buffer"
+    if tensor.layout is None or (not tensor.is_matrix and name.has(known.NORMS) and seen):
+        return _vector_role(tensor, conventional)
+    if seen is not None and _is_fixed(seen, standard):
+        return "buffer"
+    if table := _table_role(tensor, standard):
+        return table
+    if RECURRENT_LEAF.fullmatch(name.leaf):
+        return "recurrent"
+    leading_one = tensor.stored.shape[0] == 1 and not standard
+    if standard or ((_names_a_weight(name) or not conventional) and not leading_one):
+        return "buffer" if name.has(known.FIXED) and not _is_centred(seen) else tensor.layout.kind
+    return "parameter" if _is_centred(seen) and not name.has(known.FIXED) else "buffer"
+
+
+def _is_mask(tensor: Tensor) -> bool:
+    """Its values only let through or block: 0 and 1, or 0 and minus infinity."""
+    seen, name = tensor.measured, tensor.parsed
+    if seen is None or seen.nan or seen.positive_infinite:
+        return False
+    if tensor.is_matrix and (_is_binary(seen) or (seen.negative_infinite and seen.zero)):
+        return True
+    if name.has(known.MASKS):
+        return not name.has(known.TOKENS) and not (seen.huge and seen.tiny)
+    return bool(seen.negative_infinite) and tensor.is_matrix and "bias" in name.leaf
+
+
+def _is_binary(seen: Statistics) -> bool:
+    """Values between zero and one end, with the largest variance possible, lie at the ends."""
+    if seen.constant or 0 not in (seen.low, seen.high):
+        return False
+    end = seen.low + seen.high
+    share = seen.mean / end
+    return math.isclose((seen.std / end) ** 2, share * (1 - share), rel_tol=1e-4)
+
+
+def _is_fixed(seen: Statistics, named_weight: bool) -> bool:
+    """Identities, sinusoids and other tables that are computed rather than drawn."""
+    if seen.constant or seen.non_finite or not seen.size:
+        return False
+    if _is_binary(seen):
+        return seen.high == 1
+    unit_circle = abs(seen.peak - 1) < 1e-3 and seen.low < 0 and abs(seen.rms**2 - 0.5) < 0.03
+    return unit_circle and (seen.high == 1 or not named_weight)
+
+
+def _is_centred(seen: Statistics | None) -> bool:
+    return seen is not None and abs(seen.mean) < limits.OFF_CENTER["init"] * seen.std
+
+
+def _vector_role(tensor: Tensor, conventional: bool) -> str:
+    name, seen = tensor.parsed, tensor.measured
+    if tensor.stored.size == 1 or seen is None:
+        return "buffer"
+    if not conventional:
+        return "gain" if seen.low > 0 and seen.mean > 2 * seen.std else "bias"
+    if name.leaf not in known.GAIN_LEAVES:
+        return "buffer"
+    with_bias = tensor.bias is not None and tensor.bias.stored.shape == tensor.stored.shape
+    if name.has(known.NORMS) or (with_bias and name.leaf in ("weight", "gamma", "scale")):
+        return "gain"
+    # A lone `weight` is an RMS norm's, unless it is a PReLU's slope or a layer scale.
+    near_one = seen.mean > 2 * seen.std and seen.mean > 0.5
+    return "gain" if name.leaf == "weight" and near_one else "buffer"
+
+
+def _table_role(tensor: Tensor, standard: bool) -> str | None:
+    name = tensor.parsed
+    if name.has(known.NORMS) and len(tensor.stored.shape) > 1 and tensor.bias is not None:
+        if tensor.bias.stored.shape == tensor.stored.shape:
+            return "gain"
+    if name.leaf == "kernel" or (standard and (tensor.bias or len(tensor.stored.shape) > 2)):
+        return None
+    embedding = name.has(known.EMBEDDINGS) or name.leaf in known.EMBEDDINGS
+    if name.has(known.LINEAR) and not name.has(known.POSITION_BIASES):
+        return "embedding" if name.leaf in known.EMBEDDINGS or "embed" in name.own else None
+    if name.has(known.POSITIONS) or (name.has(known.TOKENS) and not standard and not embedding):
+        return "position" if embedding or not standard or not name.has(known.HEADS) else None
+    if embedding:
+        return "embedding" if standard or name.leaf in ("embedding", "embeddings") else "position"
+    return None
+
+
+def _find_unnamed_embeddings(tensors: list[Tensor]) -> None:
+    """A bias-free matrix of std 1 is a table, unless it chains with another such."""
+    unit = [
+        tensor
+        for tensor in tensors
+        if tensor.role in LAYERS
+        and tensor.is_matrix
+        and abs(tensor.stats.std - 1) < limits.UNIT_STD_TOLERANCE
+    ]
+    taken = Counter(tensor.axes.inputs for tensor in unit)
+    given = Counter(tensor.axes.outputs for tensor in unit)
+    for tensor in unit:
+        inputs, outputs = tensor.axes.inputs, tensor.axes.outputs
+        # Two tables of one width look chained when one happens to be square.
+        chained = inputs != outputs and (taken[outputs] or given[inputs] > (inputs in taken))
+        plain = tensor.role == "linear" and tensor.bias is None and tensor.stored.role is None
+        if plain and not chained and not tensor.parsed.has(known.LINEAR):
+            tensor.role = "embedding"

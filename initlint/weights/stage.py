@@ -1,0 +1,91 @@
+"""Whether a checkpoint is fresh or trained."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from initlint.theory.schemes import BOUND_PER_STD, SCHEMES
+from initlint.thresholds import weights as limits
+from initlint.weights.distributions import has_std
+from initlint.weights.tensor import Tensor
+
+UNIFORM_SCHEMES = frozenset(s.name for s in SCHEMES.values() if s.distribution == "uniform")
+
+
+def infer_stage(tensors: Sequence[Tensor]) -> str:
+    sound = [t for t in tensors if t.measured and not t.stats.non_finite and not t.stats.huge]
+    matrices = voters(sound)
+    moved = share([has_moved(matrix) for matrix in matrices])
+    gains = [t for t in sound if t.role == "gain" and not is_drawn_gain(t, matrices)]
+    biases = [t.bias for t in (*matrices, *gains) if t.bias is not None and t.bias.measured]
+    if not matrices and not gains:
+        return "unknown"
+    norms_moved = share([_norm_has_moved(gain) for gain in gains])
+    if norms_moved >= limits.TRAINED_SHARE:
+        return "trained"
+    # Any optimiser step moves these, so they vouch for the file where the matrices cannot.
+    unmoved_biases = share([bias.stats.constant for bias in biases]) > limits.TRAINED_SHARE
+    fine = all(
+        matrix.stats.epsilon < limits.FINE_EPSILON for matrix in matrices[:1] + matrices[-1:]
+    )
+    unmoved_gains = bool(gains) and norms_moved < 1 - limits.WELL_TRAINED_SHARE and fine
+    if moved >= limits.TRAINED_SHARE:
+        return "unknown" if unmoved_biases or unmoved_gains else "trained"
+    if moved > limits.FRESH_SHARE or norms_moved > 1 - limits.WELL_TRAINED_SHARE:
+        return "unknown"
+    bounded = share([has_intact_bound(matrix) for matrix in matrices]) >= limits.TRAINED_SHARE
+    drawn_gains = not gains and any(t.role == "gain" for t in sound)
+    proof = unmoved_biases or unmoved_gains or drawn_gains or (bounded and fine)
+    return "init" if proof else "unknown"
+
+
+def share(flags: Sequence[bool]) -> float:
+    return sum(flags) / len(flags) if flags else 0.0
+
+
+def voters(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """The matrices whose values can show whether they were trained."""
+    return [
+        tensor
+        for tensor in tensors
+        if (tensor.is_layer or (tensor.is_matrix and tensor.role in ("embedding", "adapter")))
+        and tensor.stats.size >= limits.MIN_STAGE_VALUES
+        and tensor.stats.std > 0
+    ]
+
+
+def has_intact_bound(tensor: Tensor) -> bool:
+    return not UNIFORM_SCHEMES.isdisjoint(tensor.schemes)
+
+
+def overshoot(tensor: Tensor) -> float:
+    """How far a once uniform tensor has spread past its bound, as a share of the bound."""
+    return tensor.stats.peak / (BOUND_PER_STD * tensor.stats.rms) - 1
+
+
+def has_moved(tensor: Tensor) -> bool:
+    if not tensor.looks_drawn:
+        return True
+    # One step blurs a uniform's bound, long before its shape changes.
+    seen, schemes = tensor.stats, tensor.schemes
+    if schemes[0] in ("uniform", "trunc_normal") and seen.kurtosis < limits.UNIFORM_LIKE_KURTOSIS:
+        return any(has_std(seen, SCHEMES[name].std(*tensor.axes.fans)) for name in UNIFORM_SCHEMES)
+    return False
+
+
+def _norm_has_moved(gain: Tensor) -> bool:
+    """A GAN's gains are drawn around 1, so where there is a bias, that decides."""
+    if gain.bias is not None and gain.bias.measured is not None:
+        return not gain.bias.stats.constant
+    return not gain.stats.constant
+
+
+def is_drawn_gain(gain: Tensor, matrices: Sequence[Tensor]) -> bool:
+    """Drawn by the loop that drew the matrices: centred on zero, and with their std."""
+    seen = gain.stats
+    if not abs(seen.mean) < limits.CENTRED_GAIN * seen.std:
+        return False
+    if gain.bias is not None and gain.bias.measured and gain.bias.stats.constant:
+        return True
+    middle = matrices[len(matrices) // 2] if matrices else None
+    return middle is not None and middle.looks_drawn and has_std(seen, middle.stats.std)

@@ -1,0 +1,96 @@
+"""One tensor, described."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from initlint.theory.schemes import SCHEMES
+
+if TYPE_CHECKING:
+    from initlint.checkpoints.stored import StoredTensor
+    from initlint.weights.compare import Change
+    from initlint.weights.layout import Layout
+    from initlint.weights.names import Name
+    from initlint.weights.statistics import Statistics
+
+# Weights that multiply the signal, and so answer to their fans.
+LAYERS = frozenset({"linear", "convolution", "recurrent", "experts"})
+# Weights that are looked up or added, at whatever scale their author likes.
+TABLES = frozenset({"embedding", "position", "parameter"})
+ROLES = (*sorted(LAYERS), *sorted(TABLES), "adapter", "gain", "bias", "variance", "mask", "buffer")
+
+
+@dataclass(eq=False, slots=True)
+class Tensor:
+    stored: StoredTensor
+    parsed: Name
+    layout: Layout | None
+    # None when it is empty or not audited.
+    measured: Statistics | None
+    role: str = "buffer"
+    schemes: list[str] = field(default_factory=list)
+    bias: Tensor | None = None
+    # The scheme that the user declared for it, and what rules that out, if anything does.
+    declared: str | None = None
+    rejection: str | None = None
+    # How it differs from the checkpoint that training started from.
+    change: Change | None = None
+
+    @property
+    def name(self) -> str:
+        return self.stored.name
+
+    @property
+    def stats(self) -> Statistics:
+        assert self.measured is not None
+        return self.measured
+
+    @property
+    def axes(self) -> Layout:
+        assert self.layout is not None
+        return self.layout
+
+    @property
+    def is_matrix(self) -> bool:
+        """Axes of length 1 do not make a vector a matrix."""
+        return self.measured is not None and sum(size > 1 for size in self.stored.shape) > 1
+
+    @property
+    def has_fans(self) -> bool:
+        if self.layout is None:
+            return False
+        two_axes = len(self.stored.shape) == 2
+        return self.role in LAYERS or self.role == "adapter" or (self.role in TABLES and two_axes)
+
+    @property
+    def is_layer(self) -> bool:
+        """A measured weight matrix or kernel."""
+        return self.role in LAYERS and self.is_matrix
+
+    @property
+    def is_weight(self) -> bool:
+        """A measured layer or table."""
+        return (self.role in LAYERS or self.role in TABLES) and self.is_matrix
+
+    @property
+    def looks_drawn(self) -> bool:
+        """Its values could be a random initialiser's, untouched."""
+        return bool(self.schemes) and not self.stats.constant
+
+    @property
+    def ratio(self) -> float:
+        """RMS · √fan_in: the factor by which it scales a signal."""
+        return self.stats.rms * math.sqrt(self.axes.fans.fan_in)
+
+    @property
+    def expected(self) -> dict[str, float]:
+        xavier, kaiming = SCHEMES["xavier_uniform"], SCHEMES["kaiming_uniform"]
+        fans = self.axes.fans
+        return {
+            "xavier_std": xavier.std(*fans),
+            "xavier_bound": xavier.bound(*fans),
+            "kaiming_std": kaiming.std(*fans),
+            "kaiming_bound": kaiming.bound(*fans),
+        }
