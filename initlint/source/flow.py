@@ -1,0 +1,123 @@
+"""Questions about the forward pass: what a layer feeds, and what surrounds it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from initlint.source.description import Fans, Node, Weight
+from initlint.source.issues import UseScheme
+from initlint.theory.activations import ACTIVATIONS
+
+# These give something other than zero at zero.
+OFFSET_ACTIVATIONS = ("sigmoid", "softplus", "hardsigmoid", "logsigmoid", "gates")
+
+
+def _walk(
+    start: Iterable[Node],
+    step: Callable[[Node], Iterable[Node]],
+    through: Callable[[Node], bool] | None,
+) -> Iterator[Node]:
+    queue = list(start)
+    seen = set(queue)
+    for node in queue:
+        yield node
+        if through is None or through(node):
+            fresh = [other for other in dict.fromkeys(step(node)) if other not in seen]
+            seen.update(fresh)
+            queue += fresh
+
+
+def downstream(node: Node, through: Callable[[Node], bool] | None = None) -> Iterator[Node]:
+    """The nodes after `node`, nearest first, going on only past those that `through` admits."""
+    return _walk(node.consumers, lambda other: other.consumers, through)
+
+
+def upstream(node: Node, through: Callable[[Node], bool] | None = None) -> Iterator[Node]:
+    return _walk(node.inputs, lambda other: other.inputs, through)
+
+
+def layer_uses(weight: Weight) -> list[Node]:
+    return [use for use in weight.uses if use.kind == "layer"]
+
+
+def true_fans(weight: Weight) -> Fans | None:
+    return weight.fans or next((use.fans for use in weight.uses if use.fans), None)
+
+
+def _keeps_scale(node: Node) -> bool:
+    if node.kind == "add":
+        # `tanh(W x + U h)` sums the parts of one layer; a skip connection does not.
+        return all(_ends_in_layer(term) for term in node.inputs)
+    return node.kind in ("pass", "concat", "shift")
+
+
+def _ends_in_layer(node: Node) -> bool:
+    while node.kind == "pass" and node.inputs:
+        node = node.inputs[0]
+    return node.kind == "layer" or (node.kind == "add" and _keeps_scale(node))
+
+
+def fed_by(use: Node) -> list[Node]:
+    """The first steps after a layer that do more than move its output about."""
+    return [node for node in downstream(use, _keeps_scale) if not _keeps_scale(node)]
+
+
+def activations_fed(weight: Weight) -> list[tuple[Node, Node]]:
+    """Each use of the weight with the activation that it feeds; none if a norm may come first."""
+    pairs = [(use, node) for use in layer_uses(weight) if use.fans for node in fed_by(use)]
+    if weight.normalised or any(node.kind == "norm" or node.name == "?" for _, node in pairs):
+        return []
+    return [(use, node) for use, node in pairs if node.kind == "activation"]
+
+
+def scheme_for(activation: Node) -> UseScheme | None:
+    """The scheme that belongs before an activation; None where any will do."""
+    known = ACTIVATIONS.get(activation.name)
+    if known is None or known.family is None:
+        return None
+    return UseScheme(known.family, known.nonlinearity, activation.slope)
+
+
+def reaches_a_layer(node: Node) -> bool:
+    return any(later.kind == "layer" for later in downstream(node))
+
+
+def in_normalised_residual_block(use: Node) -> bool:
+    """Whether a skip connection passes the layer by, with a norm on the branch or at its end."""
+    before = list(upstream(use))
+    earlier, later = set(before), set(downstream(use))
+    for join in downstream(use):
+        if join.kind != "add":
+            continue
+        for skip in join.inputs:
+            # The skip may be scaled, or go through a projection of its own.
+            sources = [] if skip in later else _walk([skip], lambda n: n.inputs, _is_shortcut)
+            fork = next((node for node in sources if node in earlier), None)
+            if fork is not None:
+                inside = set(downstream(fork, join.__ne__)) & set(upstream(join, fork.__ne__))
+                return any(node.kind == "norm" for node in (*inside, fork, *fed_by(join)))
+    return False
+
+
+def _is_shortcut(node: Node) -> bool:
+    return node.kind in ("pass", "scale", "layer", "norm", "multiply")
+
+
+def is_constant(node: Node, exactly_zero: bool = False) -> bool:
+    """Whether every unit of a signal holds the same value at the start of training."""
+    sources = _walk([node], lambda n: n.inputs, lambda n: _relays(n, exactly_zero))
+    return all(_relays(n, exactly_zero) or _emits_constant(n, exactly_zero) for n in sources)
+
+
+def _relays(node: Node, exactly_zero: bool) -> bool:
+    if exactly_zero and (node.kind == "shift" or node.name in OFFSET_ACTIVATIONS):
+        return False
+    return node.kind in ("pass", "add", "scale", "shift", "activation", "concat")
+
+
+def _emits_constant(node: Node, exactly_zero: bool) -> bool:
+    if node.weight is None:
+        return False
+    parts = [node.weight, node.weight.bias] if exactly_zero else [node.weight]
+    starts = [part.start_if("constant") for part in parts if part]
+    return all(start and (start.draw.is_zero or not exactly_zero) for start in starts)

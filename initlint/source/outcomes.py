@@ -1,0 +1,173 @@
+"""What is kept of each model once it is judged, and how the verdicts of several are settled."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from initlint.findings import SEVERITIES
+from initlint.source import flow
+from initlint.source.description import Network, Site, Weight
+from initlint.source.issues import Issue, Judge, UseScheme
+
+
+class Claim(NamedTuple):
+    rule: str
+    issue: Issue
+    # Where the weight at fault is made, which names it in every model that holds it.
+    subject: Site
+
+
+class Coverage(NamedTuple):
+    init_known: bool
+    # None where the verdict does not depend on it, so that the forward pass was not walked.
+    activation_known: bool | None
+
+
+@dataclass(eq=False)
+class Outcome:
+    # The definition that was run, and those that it ran in turn.
+    entry: Hashable
+    entered: Collection[Hashable]
+    is_test: bool = False
+    # Run with every branch and without its callers, so that only its calls can be judged.
+    is_blind: bool = False
+    # A blind run that shows what a framework does to every model of the class.
+    fills_for_users: bool = False
+    claims: list[Claim] = field(default_factory=list)
+    # The inits that ran, and those of them that ran on weights which we can see.
+    reached: set[Site] = field(default_factory=set)
+    applied: set[Site] = field(default_factory=set)
+    # Each weight's site, with whether it was loaded, which hides how it would have started.
+    weights: dict[Site, bool] = field(default_factory=dict)
+    filled: set[Site] = field(default_factory=set)
+    # The files with an init whose verdict the code's users may yet decide.
+    undecided: set[str] = field(default_factory=set)
+    # For each init, the schemes that the layers which it serves call for.
+    demands: dict[Site, set[UseScheme | None]] = field(default_factory=dict)
+    coverage: dict[Site, Coverage] = field(default_factory=dict)
+    calls_cut_short: int = 0
+
+    def is_open(self, path: str, outcomes: list[Outcome]) -> bool:
+        claims = (claim for claim in self.claims if claim.issue.site.path == path)
+        may_change = (c for c in claims if c.issue.weight or c.issue.needs_full_view)
+        return path in self.undecided or any(not _refuted(c, self, outcomes) for c in may_change)
+
+
+def summarise(
+    network: Network,
+    judge: Judge,
+    entry: Hashable,
+    entered: Collection[Hashable],
+    is_suspect: Callable[[Weight], bool],
+    blind: bool = False,
+) -> Outcome:
+    outcome = Outcome(entry, entered, network.test is not None, blind)
+    outcome.calls_cut_short = network.calls_cut_short
+    for rule, issue in judge(network):
+        subject = issue.weight.site if issue.weight else issue.site
+        if not (blind and issue.needs_full_view):
+            outcome.claims.append(Claim(rule, issue, subject))
+    for weight in [] if network.test else network.weights:
+        sites = {init.site for init in weight.inits}
+        outcome.reached |= sites
+        if not weight.start_if("empty") and weight.role != "array":
+            outcome.filled.add(weight.site)
+        if not weight.assumed and not blind:
+            outcome.applied |= sites
+            outcome.weights[weight.site] = bool(weight.start_if("loaded"))
+            _note_coverage(outcome, weight, is_suspect(weight))
+        if is_suspect(weight):
+            _note_suspect(outcome, weight)
+    return outcome
+
+
+def _note_coverage(outcome: Outcome, weight: Weight, is_suspect: bool) -> None:
+    if weight.is_matrix and weight.learns:
+        fed = [node for use in weight.uses for node in flow.fed_by(use)]
+        feeds_known = bool(weight.uses) and all(node.name != "?" for node in fed)
+        init_known = all(init.draw.kind != "unknown" for init in weight.starts)
+        outcome.coverage[weight.site] = Coverage(init_known, feeds_known if is_suspect else None)
+
+
+def _note_suspect(outcome: Outcome, weight: Weight) -> None:
+    fed = [node for use in flow.layer_uses(weight) for node in flow.fed_by(use)]
+    wanted = {flow.scheme_for(node) for node in fed if node.kind == "activation"} - {None}
+    is_settled = fed and all(node.kind in ("norm", "layer", "add", "multiply") for node in fed)
+    for init in weight.chosen:
+        if init.draw.kind == "scheme" and not weight.assumed:
+            outcome.demands.setdefault(init.site, set()).update(wanted)
+        is_zero_or_scheme = init.draw.kind == "scheme" or init.draw.is_zero
+        is_unseen = weight.assumed and weight.shape is None and not weight.name.endswith("weight")
+        if not is_settled and (is_zero_or_scheme or not weight.uses) and not is_unseen:
+            outcome.undecided.add(init.site.path)
+
+
+def _refuted(claim: Claim, source: Outcome, outcomes: list[Outcome]) -> bool:
+    """Whether a model with a fuller view of the same weight does not make the same claim."""
+    for other in outcomes:
+        if other is source or other.is_test or source.is_test:
+            continue
+        if claim.issue.needs_full_view:
+            if other.fills_for_users and claim.subject in other.filled:
+                return True
+            sees = claim.subject in (other.weights if claim.issue.weight else other.applied)
+        else:
+            contains = source.entry in other.entered and other.entry not in source.entered
+            sees = contains and other.weights.get(claim.subject) is False
+        if sees and not any(_agree(claim, theirs) for theirs in other.claims):
+            return True
+    return False
+
+
+def _agree(claim: Claim, other: Claim) -> bool:
+    same = (claim.rule, claim.issue.site, claim.subject) == (
+        other.rule,
+        other.issue.site,
+        other.subject,
+    )
+    return same and _rank(other) >= _rank(claim)
+
+
+def _rank(claim: Claim) -> int:
+    return SEVERITIES.index(claim.issue.severity)
+
+
+def settle(outcomes: list[Outcome], complete: bool) -> Iterator[tuple[str, Issue]]:
+    """One issue for each mistake, however many layers and models it reaches."""
+    standing: dict[tuple[str, Site], list[Claim]] = {}
+    for outcome in outcomes:
+        for claim in outcome.claims:
+            if (complete or not claim.issue.needs_full_view) and not _refuted(
+                claim, outcome, outcomes
+            ):
+                standing.setdefault((claim.rule, claim.issue.site), []).append(claim)
+    for (rule, site), claims in standing.items():
+        issue = max(claims, key=_rank).issue
+        wanted = {scheme for outcome in outcomes for scheme in outcome.demands.get(site, ())}
+        is_ambiguous = type(issue.repair) is UseScheme and (len(wanted) > 1 or not complete)
+        if is_ambiguous or any(claim.issue.repair != issue.repair for claim in claims):
+            issue = issue._replace(repair=None)
+        yield rule, issue
+
+
+def count(outcomes: list[Outcome], path: str) -> Counter[str]:
+    """The layers that a file makes, and how many of them could not be resolved."""
+    views: dict[Site, list[Coverage]] = {}
+    for outcome in outcomes:
+        for site, coverage in outcome.coverage.items():
+            if site.path == path:
+                views.setdefault(site, []).append(coverage)
+    fed = [{view.activation_known for view in seen} - {None} for seen in views.values()]
+    return Counter(
+        {
+            "layers": len(views),
+            "layers with unknown init": sum(
+                not any(v.init_known for v in s) for s in views.values()
+            ),
+            "layers with unknown activation": fed.count({False}),
+            "calls past a limit": sum(outcome.calls_cut_short for outcome in outcomes),
+        }
+    )

@@ -1,0 +1,204 @@
+"""Building and running one definition, with unknowns for whatever it asks for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import libcst as cst
+
+from initlint.source.description import Network, Node, Site, Weight
+from initlint.source.python.interpreter import Interpreter
+from initlint.source.python.objects import Class, Function, Instance, Scope
+from initlint.source.python.outline import Block
+from initlint.source.python.project import Project
+from initlint.source.python.syntax import Place, chunk_of
+from initlint.source.python.tensors import Signal, Tensor, signals_in
+from initlint.source.python.triggers import PRODUCT
+from initlint.source.python.values import Call, Unknown, reachable, weights_in
+
+FORWARD_METHODS = ("forward", "call", "__call__")
+# A method that is there to be called for its init. Running it would hide that nobody does.
+INIT_METHOD = re.compile(r"init|reset", re.IGNORECASE)
+HOLDS_WEIGHTS = re.compile(r"param|layer|weight|model|net|theta|state", re.IGNORECASE)
+
+
+def start(project: Project, block: Block) -> tuple[Interpreter, Scope]:
+    run = Interpreter(project, Network())
+    return run, run.importer.module(block.outline.source.path).scope
+
+
+def value_of(run: Interpreter, block: Block, scope: Scope) -> Any:
+    """What this very block defines, though a later one may take its name."""
+    run.define(block, scope)
+    return scope.variables[block.name]
+
+
+def site_of(block: Block) -> Place:
+    chunk = chunk_of(block)
+    return Place(chunk, getattr(chunk.node, "name", chunk.node))
+
+
+def run_definition(project: Project, block: Block) -> Interpreter:
+    """A class, a function or, for a file's root block, its script."""
+    run, scope = start(project, block)
+    result = None
+    if block.parent is None:
+        statements = [child for child in block.children if not child.is_import]
+        for statement in statements:
+            run.define(statement, scope)
+        run.entered.add(block)
+        result = {name: value for name, value in scope.variables.items() if weights_in(value)}
+        site = site_of(statements[-1])
+    else:
+        site = site_of(block)
+        result = run.call(value_of(run, block, scope), Call(site))
+    finish(run, result, site)
+    if block.kind != "class":
+        _use_arrays(run, result, scope, site)
+    return run
+
+
+def run_blind(project: Project, block: Block, owner: Block | None) -> Interpreter:
+    """One function or method with all its branches, whoever may call it."""
+    run, scope = start(project, block)
+    args = []
+    if owner:
+        cls = value_of(run, owner, scope)
+        scope = cls.scope
+        # Its other methods work, and its attributes are unknown.
+        args = [Instance(cls, site_of(owner))]
+    run.blind = function = value_of(run, block, scope)
+    is_static = function.decorated("staticmethod", "classmethod")
+    run.call(function, Call(site_of(block), [] if is_static else args))
+    return run
+
+
+def is_suspect(weight: Weight) -> bool:
+    """Whether a verdict on the weight hangs on the forward pass."""
+    if not weight.learns or not (weight.is_matrix or weight.shape is None):
+        return False
+    for init in weight.chosen:
+        draw = init.draw
+        if draw.kind in ("scheme", "constant"):
+            return True
+        is_rand = init.spelling is not None and init.spelling.function == "rand"
+        is_small = draw.std.known and draw.std.value < 0.25 and not draw.std.marks
+        if draw.kind in ("normal", "uniform") and (is_rand or draw.std.marks or draw.std.known):
+            return is_rand or not is_small
+    return False
+
+
+def finish(run: Interpreter, result: Any, site: Site) -> None:
+    """Run the models that were built but not run, as far as a verdict needs it."""
+    for tensor in reachable(result):
+        if type(tensor) is Tensor:
+            tensor.mark_read()
+    _end(signals_in(result), site)
+    done: set[int] = set()
+    # A model comes before its parts, except for containers, whose parts are built first.
+    queue = [found for found in reachable(result) if type(found) is Instance]
+    inner = {id(part) for whole in run.instances for part in _parts(whole)}
+    queue += [instance for instance in run.instances if id(instance) not in inner]
+    for instance in queue + run.instances:
+        if id(instance) not in done and not instance.assumed:
+            done.add(id(instance))
+            _exercise(run, instance, site)
+    run.network.selections += run.selections.missed(run.instances)
+
+
+def _parts(instance: Instance) -> Iterator[Any]:
+    for value in instance.contents():
+        yield from value if isinstance(value, (list, tuple)) else getattr(value, "options", [value])
+
+
+def _exercise(run: Interpreter, instance: Instance, site: Site) -> None:
+    builds_late = instance.cls.descends_from("KerasLayer", "FlaxModule")
+    pending = [w for w in weights_in(instance) if not w.uses and not w.assumed and is_suspect(w)]
+    own = [v.weight for v in instance.attrs.values() if type(v) is Tensor]
+    empty = [weight for weight in own if weight.start_if("empty") and weight.role != "array"]
+    arrays = [weight for weight in own if weight.role == "array" and not weight.learns]
+    if not (
+        pending or empty or builds_late or (arrays and not instance.cls.descends_from("Module"))
+    ):
+        return
+    methods = dict(_methods(run, instance.cls))
+    forward = next((methods[name] for name in FORWARD_METHODS if name in methods), None)
+    if not instance.has_run and (forward or instance.cls.scope is None):
+        inputs = _inputs(forward, site) if forward else Call(site, [_input(site)])
+        _end(signals_in(instance.call(run, inputs)), site)
+    for name, method in methods.items():
+        waiting = [w for w in pending + arrays if not w.uses] + [
+            w for w in empty if w.start_if("empty")
+        ]
+        if name in FORWARD_METHODS or name.startswith("__") or INIT_METHOD.search(name):
+            continue
+        if isinstance(method.source, Block) and not method.decorated("property", "classmethod"):
+            attributes = method.source.words & instance.attrs.keys()
+            held = weights_in([instance.attrs[attribute] for attribute in attributes])
+            trains = "-=" in method.source.code and any(weight in arrays for weight in held)
+            if (trains or any(w in held for w in waiting)) and method.source not in run.entered:
+                _maybe(run, instance, name, _inputs(method, site))
+
+
+def _maybe(run: Interpreter, instance: Instance, name: str, call: Call) -> None:
+    """Call a method that a user of the class may or may not call."""
+    outer, run.guard = run.guard, (*run.guard, run.new_arm())
+    _end(signals_in(instance.method(run, name, call)), call.site)
+    run.guard = outer
+
+
+def _methods(run: Interpreter, cls: Class) -> Iterator[tuple[str, Function]]:
+    for scope in (ancestor.scope for ancestor in cls.lineage if ancestor.scope):
+        blocks = scope.block.children if scope.block else []
+        for name in [block.name for block in blocks if block.kind == "def"] or list(
+            scope.variables
+        ):
+            if type(method := cls.find(run, name)) is Function:
+                yield name, method
+
+
+def _input(site: Site) -> Signal:
+    return Signal(Node("input", site))
+
+
+def _inputs(function: Function, site: Site) -> Call:
+    """A signal for each parameter that has no default, or None as its default."""
+    parameters = function.parameters[0 if function.decorated("staticmethod") else 1 :]
+    optional = [p for p in parameters if type(p.default) is cst.Name and p.default.value == "None"]
+    required = [_input(site) for parameter in parameters if parameter.default is None]
+    if not parameters and type(function.code[1].params.star_arg) is cst.Param:
+        required = [_input(site)]
+    return Call(site, required, {parameter.name.value: _input(site) for parameter in optional})
+
+
+def _end(outputs: list[Node], site: Site) -> None:
+    if outputs:
+        Node("output", site, outputs)
+
+
+def _use_arrays(run: Interpreter, result: Any, scope: Scope, site: Site) -> None:
+    """Hand the arrays that one function makes to the file's functions that multiply by them."""
+    tensors = [v for v in reachable(result) if type(v) is Tensor and v.weight.role == "array"]
+    named = {tensor.weight.name: tensor for tensor in tensors}
+    for block in scope.block.statements() if scope.block else ():
+        if not any(is_suspect(t.weight) and not t.weight.uses for t in tensors):
+            return
+        if block.kind != "def" or block in run.entered or not _multiplies(block, scope):
+            continue
+        function = value_of(run, block, scope)
+        keywords = {}
+        for name in (parameter.name.value for parameter in function.parameters):
+            is_holder = HOLDS_WEIGHTS.search(name) and not any(
+                v is result for v in keywords.values()
+            )
+            keywords[name] = named.get(name, result if is_holder else Unknown(name))
+        if weights_in(keywords):
+            _end(signals_in(run.call(function, Call(site, [], keywords))), site)
+
+
+def _multiplies(block: Block, scope: Scope) -> bool:
+    bindings = scope.block.bindings if scope.block else {}
+    helpers = [other for name in block.words & bindings.keys() for other in bindings[name]]
+    return any(PRODUCT.search(other.code) for other in helpers if other.kind == "def")

@@ -1,0 +1,227 @@
+"""The abstract interpreter: names, calls and loops. Unknown is a value like any other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import libcst as cst
+
+from initlint.frameworks import operations as names
+from initlint.source.description import Network, Site, Sweep
+from initlint.source.numbers import LOOP_INDEX, Number
+from initlint.source.python import access, libraries, statements
+from initlint.source.python.expressions import evaluate
+from initlint.source.python.libraries.assumed import assume_layer
+from initlint.source.python.modules import Importer, Library
+from initlint.source.python.objects import Class, Function, Instance, Scope
+from initlint.source.python.operations import activation
+from initlint.source.python.outline import Block
+from initlint.source.python.project import Project
+from initlint.source.python.run import Run
+from initlint.source.python.selections import Selections
+from initlint.source.python.statements import Exit
+from initlint.source.python.syntax import Chunk, chunk_of
+from initlint.source.python.tensors import Signal, step
+from initlint.source.python.values import (
+    ABSENT,
+    Call,
+    Items,
+    Unknown,
+    either,
+    options_of,
+    present,
+)
+from initlint.thresholds.source import (
+    CALL_DEPTH,
+    IDLE_ROUNDS,
+    STEPS_PER_LOOP,
+    STEPS_PER_MODEL,
+)
+
+
+class Interpreter(Run):
+    call = access.call
+    method = access.method
+    attribute = access.attribute
+    set_attribute = access.set_attribute
+    elements = access.elements
+    unresolved = access.unresolved
+    assign = statements.assign
+
+    def __init__(self, project: Project, network: Network) -> None:
+        super().__init__(network)
+        self.importer = Importer(project)
+        self.selections = Selections()
+        self.asserting = False
+        # The one name that the import being executed is asked for.
+        self.wanted: str | None = None
+        # The function to run with unknowns in place of its defaults, so that every branch runs.
+        self.blind: Function | None = None
+        self._active: list[tuple[Any, int]] = []
+
+    def join(self, values: list[Any]) -> Any:
+        first = values[0] if values else None
+        if type(first) is tuple and all(type(v) is tuple and len(v) == len(first) for v in values):
+            return tuple(self.join(list(column)) for column in zip(*values, strict=True))
+        options = [option for value in values for option in options_of(value)]
+        nodes = list(dict.fromkeys(option.node for option in options if type(option) is Signal))
+        if len(nodes) > 1:
+            others = [option for option in options if type(option) is not Signal]
+            options = [step("pass", nodes[0].site, nodes), *others]
+        return either(options)
+
+    def lookup(self, name: str, scope: Scope) -> Any:
+        for outer in scope.enclosing():
+            if outer.parent is None:
+                found = self.importer.module(outer.path).find(self, name)
+            else:
+                found = outer.own(self, name)
+            if found is not ABSENT:
+                return found
+        return libraries.builtin(name)
+
+    def define(self, block: Block, scope: Scope, wanted: str | None = None) -> None:
+        if block.kind == "def":
+            scope.variables[block.name] = Function(block.name, scope, block, block.decorators)
+        elif block.kind == "class":
+            cls, body = self.new_class(block.name, scope, lambda: _parsed(block))
+            cls.decorators, body.block = block.decorators, block
+            scope.variables[block.name] = cls
+        else:
+            # A lazy global belongs to no branch of the code that first asks for it.
+            saved = scope.chunk, self.wanted, self._journal, self.guard, self.sweep
+            scope.chunk, self.wanted = chunk_of(block), wanted
+            self._journal, self.guard, self.sweep = None, (), None
+            statements.execute(self, [scope.chunk.node], scope)
+            scope.chunk, self.wanted, self._journal, self.guard, self.sweep = saved
+
+    def new_class(
+        self, name: str, scope: Scope, code: Callable[[], tuple[Chunk, Any]]
+    ) -> tuple[Class, Scope]:
+        def bases() -> list[Class]:
+            header = Scope(scope.path, scope)
+            header.chunk, node = code()
+            found = [evaluate(self, base.value, header) for base in node.bases]
+            return [_as_base(base) for base in found if base is not cls]
+
+        cls = Class(name, bases)
+        body = cls.scope = Scope(scope.path, scope)
+        body.owner = cls
+        return cls, body
+
+    def invoke(self, function: Function, call: Call) -> Any:
+        simple = names.plain_name(function.name)
+        if simple in names.ACTIVATIONS and call.args and not call.keywords:
+            if type(call.args[-1]) is Signal and len(call.args) <= 1 + bool(function.owner):
+                return activation(self, simple, call.args[-1], call.site)
+        receiver = call.get(0)
+        key = function.source, id(receiver) if type(receiver) is Instance else 0
+        if self._active.count(key) > 1:
+            return self.unresolved("", call)
+        if len(self._active) > CALL_DEPTH or self.steps > STEPS_PER_MODEL:
+            self.network.calls_cut_short += 1
+            return self.unresolved(function.name, call)
+        if isinstance(function.source, Block):
+            self.entered.add(function.source)
+        scope = Scope(function.scope.path, function.scope)
+        scope.function, scope.receiver = function, receiver
+        scope.chunk, node = function.code
+        saved = self.guard, self.callers, self.class_tests
+        self.callers = (*self.callers, call.site)
+        self._active.append(key)
+        self._bind(node.params, call, scope)
+        if type(node) is cst.Lambda:
+            scope.results.append(evaluate(self, node.body, scope))
+        elif (leaving := statements.execute(self, node.body.body, scope)) is None:
+            scope.results.append(None)
+        elif leaving == "raise" and not scope.results:
+            scope.results.append(self.unresolved("", call, trusted=True))
+        self._active.pop()
+        self.guard, self.callers, self.class_tests = saved
+        if scope.yields is not None:
+            return scope.yields
+        return scope.results[0] if len(scope.results) == 1 else self.join(scope.results)
+
+    def _bind(self, declared: cst.Parameters, call: Call, scope: Scope) -> None:
+        variables, keywords = scope.variables, dict(call.keywords)
+        positional = [*declared.posonly_params, *declared.params]
+        for index, parameter in enumerate([*positional, *declared.kwonly_params]):
+            name = parameter.name.value
+            if index < min(len(call.args), len(positional)):
+                variables[name] = present(call.args[index])
+            elif name in keywords:
+                variables[name] = keywords.pop(name)
+            elif parameter.default is None or scope.function is self.blind:
+                variables[name] = Unknown(name)
+            else:
+                variables[name] = evaluate(self, parameter.default, scope)
+        if type(declared.star_arg) is cst.Param:
+            variables[declared.star_arg.name.value] = tuple(call.args[len(positional) :])
+        if declared.star_kwarg:
+            more = {Unknown("key"): Unknown("value")} if call.open else {}
+            variables[declared.star_kwarg.name.value] = keywords | more
+
+    def loop(self, items: Items, target: Any, scope: Scope, body: Callable[[], Exit]) -> Exit:
+        """Run `body` for each item. A loop that only counts may skip to its last round."""
+        guard, sweep, start = self.guard, self.sweep, self.steps
+        if items.sweeps:
+            self.sweep = sweep or Sweep(None)
+        counts = bool(items) and type(items[0]) is Number and bool(items[0].marks & LOOP_INDEX)
+        idle, leaving, last = 0, None, len(items) - 1
+        for position, item in enumerate(list(items)):
+            tired = idle >= IDLE_ROUNDS or (self.steps - start > STEPS_PER_LOOP and position > 1)
+            if (counts and tired and position < last) or self.steps > 2 * STEPS_PER_MODEL:
+                self.network.exact_depth &= idle >= IDLE_ROUNDS
+                continue
+            if items.assumed and idle and self.steps - start > STEPS_PER_LOOP // 20:
+                break
+            progress, self.guard = self.progress, guard
+            self.steps += 1
+            leaving = self._round(item, target, scope, body)
+            idle = 0 if self.progress > progress else idle + 1
+            self.network.exact_depth &= bool(idle) or not items.assumed
+            if leaving in ("break", "return", "raise"):
+                break
+        self.guard, self.sweep = guard, sweep
+        return leaving if leaving in ("return", "raise") else None
+
+    def _round(self, item: Any, target: Any, scope: Scope, body: Callable[[], Exit]) -> Exit:
+        def with_item() -> Exit:
+            self.assign(target, present(item), scope)
+            return body()
+
+        if any(option is ABSENT for option in options_of(item)):
+            return statements.either_way(self, [with_item, lambda: None], scope)
+        return with_item()
+
+    def narrow(self, tests: list[tuple[Any, Any]], scope: Scope, site: Site) -> dict[str, Any]:
+        """Under `if isinstance(m, nn.Linear)`, make an unknown `m` such a layer.
+
+        Gives the variables that were changed, with what they held.
+        """
+        subject, wanted = tests[0] if tests else (None, None)
+        if type(subject) is not Unknown or type(wanted) is not Class or not _is_layer(wanted):
+            return {}
+        held = {name: value for name, value in scope.variables.items() if value is subject}
+        for name in held:
+            self.store(scope.variables, name, assume_layer(self, wanted, site))
+        return held
+
+
+def _is_layer(cls: Class) -> bool:
+    if cls.scope is None:
+        return not cls.opaque and cls.descends_from("Module")
+    return cls.scope.block is not None and "Parameter" in cls.scope.block.words
+
+
+def _parsed(block: Block) -> tuple[Chunk, Any]:
+    chunk = chunk_of(block)
+    return chunk, chunk.node
+
+
+def _as_base(value: Any) -> Class:
+    if type(value) is Class:
+        return value
+    name = value.name if type(value) in (Library, Unknown) else ""
+    return libraries.unlisted_class(name)

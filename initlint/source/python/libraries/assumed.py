@@ -1,0 +1,88 @@
+"""Stand-ins for models that we cannot see, so that what is done to them still shows."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from initlint.source.description import LOADED, Site
+from initlint.source.python.libraries.torch_layers import layer_class
+from initlint.source.python.libraries.torch_module import MODULE
+from initlint.source.python.objects import Class, Instance
+from initlint.source.python.run import Run
+from initlint.source.python.tensors import Signal, as_node, signals_in, step
+from initlint.source.python.values import ABSENT, Call, Unknown, reachable, weights_in
+
+# Only a model has these methods.
+MODEL_METHODS = frozenset(
+    """parameters named_parameters modules named_modules children named_children state_dict
+    load_state_dict""".split()
+)
+SAME_MODEL = frozenset({"eval", "train", "requires_grad_"})
+RUNNING = frozenset({"forward", "generate", "predict", "encode", "decode", "sample"})
+VISION = re.compile(r"vision|timm|resnet|vgg|densenet|efficientnet|mobilenet|convnext", re.I)
+# The layers that a stand-in holds, by name and class.
+GENERIC_PARTS = {"hidden": "Linear", "dense": "Linear"}
+VISION_PARTS = {"conv1": "Conv2d", "conv2": "Conv2d", "fc": "Linear"}
+
+
+def assume_layer(run: Run, cls: Class, site: Site) -> Instance:
+    layer = cls.call(run, Call(site))
+    for found in reachable(layer):
+        if type(found) is Instance:
+            found.assumed = found.has_run = True
+    for weight in weights_in(layer):
+        weight.assumed = True
+    return layer
+
+
+def _assume_model(run: Run, unknown: Unknown, site: Site, parts: dict[str, str]) -> Instance:
+    model = assume_layer(run, MODULE, site)
+    for name, cls in parts.items():
+        model.attrs[name] = assume_layer(run, layer_class(cls), site)
+    # Lets a test for any other class of layer go either way.
+    model.attrs["unseen"] = Unknown("module")
+    unknown.model = model
+    return model
+
+
+def loads_pretrained(function: str, call: Call) -> bool:
+    weights = call.keywords.get("weights")
+    is_named = type(weights) is str or "Weights" in getattr(weights, "name", "")
+    return function == "from_pretrained" or call.keywords.get("pretrained") is True or is_named
+
+
+def pretrained(run: Run, call: Call, origin: str) -> Unknown:
+    parts = VISION_PARTS if VISION.search(origin) else GENERIC_PARTS
+    unknown = Unknown("pretrained")
+    model = _assume_model(
+        run, unknown, call.site, {"table": origin} if origin == "Embedding" else parts
+    )
+    for weight in weights_in(model):
+        run.record(weight, LOADED, call.site)
+    return unknown
+
+
+def assumed_method(run: Run, receiver: Unknown, name: str, call: Call) -> Any:
+    """A module's method, called on an unknown; ABSENT for any other method."""
+    if name == "from_pretrained":
+        return pretrained(run, call, receiver.name)
+    if name in SAME_MODEL and not call.keywords and len(call.args) < 2:
+        return receiver
+    if name in RUNNING and receiver.model:
+        return run_assumed(run, receiver, call)
+    is_apply = name == "apply" and len(call.values) == 1 and not signals_in(call.args)
+    if name not in MODEL_METHODS and not is_apply:
+        return ABSENT
+    model = receiver.model or _assume_model(run, receiver, call.site, GENERIC_PARTS)
+    result = run.unobserved(lambda: model.method(run, name, call))
+    return receiver if result is model else result
+
+
+def run_assumed(run: Run, unknown: Unknown, call: Call) -> Signal:
+    run.run_unseen(unknown, call.site)
+    inputs = [as_node(run, value, call.site) for value in call.args]
+    # Marks the result as a model's output.
+    result = step("opaque", call.site, inputs, "?")
+    result.node.weight = next(iter(weights_in(unknown)), None)
+    return result

@@ -1,0 +1,100 @@
+"""What the layers of every framework have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from initlint.frameworks import operations as names
+from initlint.source.description import Repeat, Site
+from initlint.source.python.objects import Class, Instance
+from initlint.source.python.operations import on_signal
+from initlint.source.python.run import Run
+from initlint.source.python.tensors import Signal, Tensor, as_node, signals_in, step
+from initlint.source.python.values import (
+    ABSENT,
+    Call,
+    Either,
+    Handler,
+    Items,
+    Unknown,
+    present,
+    weights_in,
+)
+
+
+def itself(run: Run, call: Call) -> Any:
+    return call.get(0)
+
+
+def nothing(run: Run, call: Call) -> None:
+    return None
+
+
+def on_instance(handlers: dict[str, Handler]) -> dict[str, Handler]:
+    """Handlers that may trust `args[0]` to be an instance, as it is unless called unbound."""
+
+    def guarded(name: str, handler: Handler) -> Handler:
+        return lambda run, call: (
+            handler(run, call) if type(call.get(0)) is Instance else run.unresolved(name, call)
+        )
+
+    return {name: guarded(name, handler) for name, handler in handlers.items()}
+
+
+def library_class(name: str, bases: Iterable[Class] = (), **handlers: Handler) -> Class:
+    return Class(name, list(bases), on_instance(handlers))
+
+
+def with_signals(run: Run, call: Call) -> Call:
+    """A layer's call, with the data among its arguments turned into signals."""
+
+    def converted(position: int, value: Any) -> Any:
+        is_data = type(value) is Tensor and not value.is_weight
+        if is_data or (type(value) is Unknown and position == 1):
+            return Signal(as_node(run, value, call.site))
+        return value
+
+    return call.with_args(*(converted(*pair) for pair in enumerate(call.args)))
+
+
+def weightless(name: str) -> Handler:
+    """The forward pass of a layer that is known only by what its name says."""
+    simple = names.plain_name(name)
+
+    def forward(run: Run, call: Call) -> Any:
+        layer, source = call.args[0], call.get(1)
+        result = on_signal(run, simple, Call(layer.site, [source, layer.attrs.get("slope")]))
+        if result is ABSENT:
+            return step("opaque", layer.site, signals_in(call.values))
+        return result
+
+    return forward
+
+
+def add_parts(run: Run, container: Instance, parts: Iterable[Any], site: Site) -> None:
+    """Put layers in a container, noting any that it then holds twice."""
+    if container.parts is None:
+        container.parts = run.items()
+        container.parts.name = container.names[-1] if container.names else ""
+    for part in parts:
+        layer = present(part)
+        if type(layer) is Instance and any(layer is present(other) for other in container.parts):
+            if any(weight.is_matrix for weight in weights_in(layer)):
+                repeat = Repeat(layer.repeated_at or site, layer.site, tuple(layer.names))
+                run.network.repeats.append(repeat)
+        earlier = getattr(layer, "repeated_at", None)
+        run.append(container.parts, part, earlier or site)
+
+
+def in_sequence(run: Run, layers: Items | None, source: Any, site: Site) -> Any:
+    def through(layer: Any) -> Any:
+        return source if layer is ABSENT or layer is None else run.call(layer, Call(site, [source]))
+
+    for layer in list(layers or ()):
+        if type(layer) is Either:
+            arms = [lambda option=option: through(option) for option in layer.options]
+            source = run.join(run.branch(arms))  # type: ignore[arg-type]
+        else:
+            source = through(layer)
+    return source

@@ -1,0 +1,234 @@
+"""The state of building and running one model, and how unknown branches act on it."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from initlint.source.description import (
+    LOADED,
+    UNKNOWN,
+    Draw,
+    Guard,
+    Init,
+    Network,
+    Node,
+    Site,
+    Sweep,
+    Trial,
+    Weight,
+)
+from initlint.source.python.values import (
+    ABSENT,
+    Call,
+    Items,
+    Value,
+    christen,
+    either,
+    options_of,
+    weights_in,
+)
+
+if TYPE_CHECKING:
+    from initlint.source.python.objects import Function, Instance, Scope
+    from initlint.source.python.outline import Block
+
+T = TypeVar("T")
+Table = dict[Any, Any]
+# The tables written since a branch began, by their identity and key, with what they held.
+Journal = dict[tuple[int, Any], tuple[Table, Any]]
+# Unresolved code with such a name is taken to write the weights that it is given.
+LOADS = re.compile(r"load|restore|pretrained|checkpoint|ckpt|state_dict", re.IGNORECASE)
+WRITES = re.compile(
+    r"init|reset|fill|copy|assign|broadcast|scatter|recv|xavier|glorot|kaiming|[a-z]_$", re.I
+)
+
+
+class Run(ABC):
+    """Values call back into the interpreter through the abstract methods."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.guard: Guard = ()
+        self.callers: tuple[Site, ...] = ()
+        self.constructors: tuple[Site, ...] = ()
+        self.sweep: Sweep | None = None
+        self.instances: list[Instance] = []
+        # The functions and classes that ran.
+        self.entered: set[Block] = set()
+        self.steps = 0
+        # Grows whenever a new weight is met, which tells a loop that it is getting somewhere.
+        self.progress = 0
+        # The unknowns that set the length of a loop or a list.
+        self.counted: set[str] = set()
+        # The classes that the test being evaluated asked about, each with the value in question.
+        self.class_tests: list[tuple[Any, Any]] = []
+        # Set by a handler that knows better than the flow whether a model is being run.
+        self.runs_model: bool | None = None
+        self._journal: Journal | None = None
+        self._arms = 0
+        self._observing = False
+
+    @abstractmethod
+    def call(self, callee: Any, call: Call) -> Any: ...
+
+    @abstractmethod
+    def method(self, receiver: Any, name: str, call: Call) -> Any: ...
+
+    @abstractmethod
+    def attribute(self, value: Any, name: str, site: Site) -> Any: ...
+
+    @abstractmethod
+    def set_attribute(self, target: Any, name: str, value: Any, site: Site) -> None: ...
+
+    @abstractmethod
+    def elements(self, value: Any, site: Site) -> Items:
+        """What iterating gives; a few unknowns if that cannot be told."""
+
+    @abstractmethod
+    def unresolved(self, name: str, call: Call, trusted: bool = False) -> Any:
+        """Call code that we cannot see. `trusted` code writes weights only if its name says so."""
+
+    @abstractmethod
+    def invoke(self, function: Function, call: Call) -> Any: ...
+
+    @abstractmethod
+    def define(self, block: Block, scope: Scope, wanted: str | None = None) -> None:
+        """Execute one statement of a module or a class body. An import binds only `wanted`."""
+
+    def store(self, table: Table, key: Any, value: Any) -> None:
+        if self._journal is not None:
+            self._journal.setdefault((id(table), key), (table, table.get(key, ABSENT)))
+        table[key] = value
+
+    def new_arm(self) -> int:
+        self._arms += 1
+        return self._arms
+
+    def branch(
+        self,
+        arms: Sequence[Callable[[], T]],
+        forgets: Callable[[T, Table], bool] | None = None,
+    ) -> list[T]:
+        """Run each arm from the same state, then merge their writes, bar those it `forgets`."""
+        outer_guard, outer_journal = self.guard, self._journal
+        before: Journal = {}
+        results, writes = [], []
+        for arm in arms:
+            journal: Journal = {}
+            self._journal, self.guard = journal, (*outer_guard, self.new_arm())
+            results.append(arm())
+            writes.append(
+                {slot: table.get(slot[1], ABSENT) for slot, (table, _) in journal.items()}
+            )
+            for (_, key), (table, old) in journal.items():
+                if old is ABSENT:
+                    table.pop(key, None)
+                else:
+                    table[key] = old
+            before |= journal
+        self.guard, self._journal = outer_guard, outer_journal
+        for slot, (table, old) in before.items():
+            values = [
+                value
+                for result, written in zip(results, writes, strict=True)
+                if not (forgets and forgets(result, table))
+                and (value := written.get(slot, old)) is not ABSENT
+            ]
+            if values:
+                self.store(table, slot[1], self.join(values))
+        return results
+
+    def join(self, values: list[Any]) -> Any:
+        return either(values)
+
+    def spread(self, value: Any, action: Callable[[Any], Any]) -> Any:
+        """Apply `action` to whatever `value` may be. Code does not act on a None."""
+        options = [o for o in options_of(value) if o is not None and o is not ABSENT] or [None]
+        if len(options) == 1:
+            return action(options[0])
+        return self.join(self.branch([lambda o=option: action(o) for option in options]))  # type: ignore[misc]
+
+    def items(self, values: Iterable[Any] = ()) -> Items:
+        made = Items(values)
+        made.guard = self.guard
+        return made
+
+    def append(self, items: Items, value: Any, site: Site) -> None:
+        if isinstance(value, Value):
+            if items.name:
+                christen(value, f"{items.name}[{len(items)}]")
+            if any(value is item for item in items):
+                value.repeated_at = site
+        certain = items.guard[: len(self.guard)] == self.guard
+        items.append(value if certain else either([value, ABSENT]))
+
+    def add_weight(self, weight: Weight, draw: Draw, **details: Any) -> Weight:
+        self.network.weights.append(weight)
+        self.record(weight, draw, details.pop("site", weight.site), **details)
+        return weight
+
+    def record(self, weight: Weight, draw: Draw, site: Site, **details: Any) -> None:
+        if weight.role != "array" and all(init.site != site for init in weight.inits):
+            self.progress += 1
+        init = Init(draw, site, self.guard, self.callers, self.constructors, **details)
+        init.sweep = self.sweep
+        weight.inits.append(init)
+        if weight.copy_of:
+            weight.copy_of.escaped = True
+
+    def note_use(self, node: Node) -> Node:
+        if node.weight and len(node.weight.uses) == 1:
+            self.progress += 1
+        return node
+
+    def hand_over(self, name: str, call: Call, trusted: bool) -> None:
+        """Allow for what unseen code may do to the weights among its arguments."""
+        draw = LOADED if LOADS.search(name) else UNKNOWN if WRITES.search(name) else None
+        for weight in weights_in(call.values):
+            if weight.inits:
+                weight.inits[-1].read = True
+            if draw and "save" not in name:
+                self.record(weight, draw, call.site, in_place=True)
+            weight.escaped |= not trusted
+
+    def observe(self, model: Any, site: Site, action: Callable[[], T]) -> T:
+        """Do `action` for a test, noting whether it runs a model of constant weights."""
+        test = self.network.test
+        if test is None or self._observing:
+            return action()
+        before = {weight: len(weight.uses) for weight in self.network.weights}
+        starts = {weight: weight.start_if("constant") for weight in before}
+        self._observing, self.runs_model = True, None
+        try:
+            result = action()
+        finally:
+            self._observing = False
+        used = [w for w in self.network.weights if len(w.uses) > before.get(w, 0)]
+        if used if self.runs_model is None else self.runs_model:
+            self.note_trial(weights_in(model) + used, site, starts)
+        return result
+
+    def note_trial(
+        self, weights: list[Weight], site: Site, starts: Mapping[Weight, Init | None] = {}
+    ) -> None:
+        """Note a test's run of these weights if they are constant, now or in `starts`."""
+        matrices = [w for w in weights if w.is_matrix and (w.learns or w.role != "array")]
+        judged = [w for w in matrices if w.role != "embedding"] or matrices
+        inits = [starts[w] if w in starts else w.start_if("constant") for w in judged]
+        if self.network.test and inits and all(inits):
+            self.network.test.trials.append(Trial(site, tuple(filter(None, inits))))
+
+    def run_unseen(self, model: Any, site: Site) -> None:
+        """Note that a model runs, in code that we do not follow."""
+        self.observe(model, site, lambda: setattr(self, "runs_model", True))
+
+    def unobserved(self, action: Callable[[], T]) -> T:
+        """Do `action`, which may call layers but does not run a model."""
+        observing, self._observing = self._observing, True
+        try:
+            return action()
+        finally:
+            self._observing = observing

@@ -1,0 +1,112 @@
+"""Running a test as pytest or unittest would: fixtures and set-up first."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from initlint.source.description import Site, Test
+from initlint.source.python.entries import site_of, start, value_of
+from initlint.source.python.interpreter import Interpreter
+from initlint.source.python.objects import Function, Instance, Scope
+from initlint.source.python.outline import Block
+from initlint.source.python.project import Project
+from initlint.source.python.triggers import is_fixture
+from initlint.source.python.values import ABSENT, Call, Items, Unknown, present, reachable
+
+SET_UP = ("setUpClass", "setup_class", "setUp", "setup_method", "setup")
+FIXTURE_NAME = re.compile(r"""fixture\([^)]*name\s*=\s*["'](\w+)""")
+
+
+def fixture_name(block: Block) -> str:
+    renamed = FIXTURE_NAME.search(block.text) if is_fixture(block) else None
+    return renamed[1] if renamed else block.name
+
+
+class Session:
+    def __init__(self, project: Project, block: Block, name: str) -> None:
+        self.run, self.scope = start(project, block)
+        self.run.network.test = Test(name)
+        self.site: Site = site_of(block)
+        self.case: Any = None
+        self._values: dict[str, Any] = {}
+        self._scopes = [self.scope, *self._conftests(project)]
+
+    def _conftests(self, project: Project) -> Iterator[Scope]:
+        folder = os.path.dirname(self.scope.path)
+        while len(folder) >= len(project.root):
+            if os.path.isfile(path := os.path.join(folder, "conftest.py")):
+                yield self.run.importer.module(path).scope
+            folder, before = os.path.dirname(folder), folder
+            if folder == before:
+                break
+
+    def _fixtures(self) -> Iterator[tuple[Block, Scope]]:
+        classes = [cls.scope for cls in self.case.cls.lineage if cls.scope] if self.case else []
+        for scope in classes + self._scopes:
+            for block in scope.block.statements() if scope.block else ():
+                if is_fixture(block):
+                    yield block, scope
+
+    def fixture(self, name: str) -> Any:
+        if name not in self._values:
+            self._values[name] = Unknown(name)
+            found = (
+                value_of(self.run, *at) for at in self._fixtures() if fixture_name(at[0]) == name
+            )
+            function = next(found, None) or self.run.importer.module(self.scope.path).find(
+                self.run, name
+            )
+            if type(function) is Function and function.decorated("fixture"):
+                value = self.call(function)
+                is_generator = type(value) is Items and "yield" in getattr(
+                    function.source, "words", ()
+                )
+                self._values[name] = present(value[0]) if is_generator and value else value
+        return self._values[name]
+
+    def call(self, function: Function) -> Any:
+        bound = (
+            self.case.bind(self.run, function, self.site)
+            if function.owner and self.case
+            else function
+        )
+        skipped = int(bound is not function)
+        names = [p.name.value for p in function.parameters[skipped:] if p.default is None]
+        return self.run.call(
+            bound, Call(self.site, [], {name: self.fixture(name) for name in names})
+        )
+
+    def set_up(self) -> None:
+        for block, _ in list(self._fixtures()):
+            if "autouse" in block.decorators:
+                self.fixture(fixture_name(block))
+        for name in SET_UP if self.case else ():
+            method = self.case.cls.find(self.run, name)
+            if method is not ABSENT:
+                # What `setUpClass` puts on the class, the test reads from its instance.
+                self.run.call(method, Call(self.site, [self.case]))
+
+
+def run_test(project: Project, test: Block, owner: Block) -> Interpreter:
+    session = Session(project, test, test.name)
+    scope = session.scope
+    if owner is not test:
+        cls = value_of(session.run, owner, scope)
+        session.case, scope = Instance(cls, session.site), cls.scope
+        session.case.is_test_case = True
+    session.set_up()
+    session.call(value_of(session.run, test, scope))
+    return session.run
+
+
+def run_lone_fixture(project: Project, block: Block) -> Interpreter:
+    """A fixture that no test in view asks for is there for tests that run what it gives."""
+    session = Session(project, block, "")
+    value = session.fixture(fixture_name(block))
+    models = (v for v in reachable(value) if type(v) is Instance or getattr(v, "model", None))
+    if model := next(models, None):
+        session.run.run_unseen(model, session.site)
+    return session.run

@@ -1,0 +1,113 @@
+"""The words without which a piece of code can hold no init mistake."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from initlint.source.python.outline import Block, Outline
+
+# Any file that sets weights names one of these; a plain substring search is the fastest filter.
+FILE_WORDS = """init. nit_ nitiali _init Parameter( normal uniform zero ones fill empty rand Tensor(
+    .apply( ModuleList Sequential""".split()
+LIBRARY_WORDS = ("torch", "numpy", "keras", "tensorflow", "jax", "flax", "cupy", "import *", "nn")
+SETS_WEIGHTS = re.compile(
+    r"""\binit\.\w+\(|(?:normal|uniform|orthogonal|constant|zeros|ones)_\(|(?:xavier|kaiming)\w*\(
+    |Param(?:eter)?\(|Variable\(|Buffer\(|\.param\(|add_weight\(|skip_init|to_empty|\.apply\(
+    |register_buffer\([^\n]*(?:\n[^\n]*){0,2}(?:empty|Tensor\()
+    |(?:kernel|embeddings?|bias)_init|initializers\b|_initializer\(
+    |(?:weight|param|kernel|\.data)[^\n]*(?:fill_|zero_|copy_)\(
+    |\.data(?:\[[^\n]*\])?\ *[*/]?=[^=]""",
+    re.VERBOSE,
+)
+ARRAYS = re.compile(
+    r"\b(?:randn?|random|normal|uniform|standard_normal|zeros|ones|full|empty)\w*\("
+)
+WEIGHT_TARGET = re.compile(
+    r"""(?:\b|_)(?:[wW][a-z]{0,2}\d*|(?i:weights?|kernels?|theta|syn|synapse)\d*)(?:_\w*)?
+    (?:\[[^\n]*\])?(?:\ *=|\.append\()|(?:param|network|model)\w*(?:\[""[^\n]*\]\ *=|\ *=\ *[{[])""",
+    re.VERBOSE,
+)
+PRODUCT = re.compile(r"\S\s*@\s*\S|\b(?:dot|matmul|mm|einsum|linear)\(")
+LISTS_LAYERS = re.compile(r"ModuleList|Sequential")
+REPEATS = re.compile(
+    r"\]\s*\*|\*\s*\[|[(\[]\s*[\w.]+\s+for\s|(?:append|add|add_module)\((?:[^\n,]*,\s*)?[\w.]+\)"
+)
+FILLS = re.compile(
+    r"[zZ]eros?(?!_grad)|[oO]nes|fill_?\(|[cC]onstant|full(?:_like)?\(|mul_\(0|\*=? *0\b|\] = \d"
+)
+HANDLES_WEIGHTS = re.compile(r"[wW]eight|[pP]aram|kernel|init|state|tree|\.data|variables|\bW\w?\b")
+FILLS_IN_PLACE = re.compile(r"\binit\.\w+\(|weight[^\n]*(?:fill|zero)_\(")
+# A call whose arguments can be judged without knowing the layer.
+TAKES_ARGUMENTS = re.compile(r"(?:[nN]ormal|[uU]niform)_?\(")
+
+
+def may_matter(text: str) -> bool:
+    """Judged on a file's raw text, before anything is outlined or parsed."""
+    return any(word in text for word in FILE_WORDS) and (
+        any(word in text for word in LIBRARY_WORDS) or ".parameters(" in text or ".apply(" in text
+    )
+
+
+def sets_weights(code: str) -> bool:
+    return bool(
+        SETS_WEIGHTS.search(code)
+        or (LISTS_LAYERS.search(code) and REPEATS.search(code))
+        or (ARRAYS.search(code) and _names_weights(code))
+    )
+
+
+def _names_weights(code: str) -> bool:
+    """Whether a plain array may be a weight: it is named as one, or it is in a product."""
+    lines = code.split("\n")
+    drawn = (
+        " ".join(lines[max(n - 1, 0) : n + 1]) for n, s in enumerate(lines) if ARRAYS.search(s)
+    )
+    return any(map(WEIGHT_TARGET.search, drawn)) or bool("-=" in code and PRODUCT.search(code))
+
+
+def is_test_file(path: str) -> bool:
+    folder, name = os.path.split(path)
+    stem = os.path.splitext(name)[0]
+    is_named = stem.startswith("test_") or stem.endswith(("_test", "_tests")) or stem == "conftest"
+    return is_named or stem == "tests" or os.path.basename(folder) in ("tests", "test", "testing")
+
+
+def fills_weights(text: str) -> bool:
+    """Whether test code may make weights constant. Keras names its initialisers in strings."""
+    return bool(FILLS.search(text) and HANDLES_WEIGHTS.search(text))
+
+
+def is_fixture(block: Block) -> bool:
+    return block.kind == "def" and "fixture" in block.decorators
+
+
+def tests_in(block: Block) -> list[Block]:
+    """The test that a definition is, or the tests that it holds."""
+    outline = block.outline
+    if block.kind == "class":
+        header = " ".join(outline.lines[slice(*block.header_lines)])
+        holds_tests = "Test" in header or is_test_file(outline.source.path)
+        return [child for child in block.children if holds_tests and _is_named_test(child)]
+    is_collected = is_test_file(outline.source.path) or "pytest" in outline.code
+    return [block] if _is_named_test(block) and is_collected else []
+
+
+def _is_named_test(block: Block) -> bool:
+    return block.kind == "def" and block.name.startswith("test") and not is_fixture(block)
+
+
+def seeds(outline: Outline) -> list[Block]:
+    """The definitions that may set weights, and the file's root block if its script may."""
+    in_tests = is_test_file(outline.source.path)
+    found = [
+        block
+        for block in outline.definitions
+        if (
+            fills_weights(block.text)
+            if in_tests or tests_in(block) or is_fixture(block)
+            else sets_weights(block.code)
+        )
+    ]
+    script = "\n".join(statement.code for statement in outline.script)
+    return [*found, outline.root] if not in_tests and sets_weights(script) else found

@@ -1,0 +1,130 @@
+"""Finding the code that uses a definition, by searching the project's text."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+
+from initlint.source.description import Unapplied
+from initlint.source.python.entries import start, value_of
+from initlint.source.python.objects import Class, Function
+from initlint.source.python.outline import Block, Outline
+from initlint.source.python.project import Project
+from initlint.source.python.syntax import Place, chunk_of, init_calls
+from initlint.source.python.testcases import fixture_name
+from initlint.source.python.triggers import is_fixture
+
+INIT_NAME = re.compile(r"init|xavier|glorot|kaiming", re.IGNORECASE)
+# Frameworks and their users call these without naming the class.
+CONVENTIONS = re.compile(r"__\w+__|reset_parameters|test\w*")
+
+
+def users_of(project: Project, block: Block, nearby: bool) -> Iterator[Block]:
+    """The definitions and scripts that name `block`: in its own file, or else in the others."""
+    name, home = fixture_name(block), block.outline.source.path
+    if nearby:
+        yield from _naming(block.outline, {name}, block)
+        return
+    if is_fixture(block):
+        paths = [p for p in project.files_naming(name) if p.startswith(os.path.dirname(home))]
+    else:
+        paths = project.files_importing(name, home)
+    for path in paths:
+        outline = project.outline(path)
+        if path != home and outline and (names := _local_names(project, outline, block, name)):
+            yield from _naming(outline, names, block)
+
+
+def _local_names(project: Project, outline: Outline, block: Block, name: str) -> set[str]:
+    """What a file calls `block`; nothing if the name there means something else."""
+    aliases = set(re.findall(rf"\b{name}\s+as\s+(\w+)", outline.code))
+    bound = outline.root.bindings.get(name)
+    if bound and not aliases and f".{name}" not in outline.code:
+        if not bound[0].is_import:
+            return set()
+        run, scope = start(project, outline.root)
+        value = scope.own(run, name)
+        source = value.scope and value.scope.block if type(value) is Class else None
+        if (value.source if type(value) is Function else source) not in (block, None):
+            return set()
+    return {name} | aliases
+
+
+def _naming(outline: Outline, names: set[str], block: Block) -> Iterator[Block]:
+    def uses(other: Block, words: set[str]) -> bool:
+        return any(word in other.code for word in words) and not words.isdisjoint(other.words)
+
+    script = [statement for statement in outline.script if uses(statement, names)]
+    # A table of classes, or another name for one, passes the use on.
+    names = names | {name for statement in script for name in statement.bound_names()}
+    yield from (other for other in outline.definitions if other is not block and uses(other, names))
+    if any("(" in statement.code for statement in script):
+        yield outline.root
+
+
+def unapplied(project: Project, owner: Block) -> Iterator[Unapplied]:
+    """The init functions of a definition that no code names."""
+    for block in owner.children if owner.kind == "class" else [owner]:
+        name = block.name
+        is_init = block.kind == "def" and INIT_NAME.search(name) and not CONVENTIONS.fullmatch(name)
+        decorators = re.sub(
+            r"@(?:staticmethod|classmethod|torch.no_grad\(\))", "", block.decorators
+        )
+        if not is_init or decorators.strip() or not _fills_a_model(block, owner):
+            continue
+        if not _is_named(project, block, owner):
+            chunk = chunk_of(block)
+            if sites := tuple(Place(chunk, call) for call in init_calls(chunk.node.body)):
+                is_built = owner is block or any(
+                    any(users_of(project, owner, nearby)) for nearby in (True, False)
+                )
+                yield Unapplied(name, sites, offered=not name.startswith("_") and not is_built)
+
+
+def _fills_a_model(block: Block, owner: Block) -> bool:
+    """Whether it fills what it is given, in a file that has a model for it."""
+    builds = re.compile(r"\b(?:Linear|Conv\w*\dd|Embedding|Parameter)\(")
+    fills = re.search(r"(?:normal|uniform|orthogonal)_\(", block.code)
+    if not fills or builds.search(block.code):
+        return False
+    if owner is block:
+        return "weight" in block.words and bool(builds.search(block.outline.code))
+    return True
+
+
+def _is_named(project: Project, block: Block, owner: Block) -> bool:
+    name, home = block.name, block.outline.source.path
+    mention = re.compile(rf"(?<!def )\b{name}\b")
+    if owner is block:
+        return any(mention.search(text) for text in _texts(project, block, name))
+    if any(mention.search(other.code) for other in owner.children if other is not block):
+        return True
+    run, scope = start(project, owner)
+    for cls in value_of(run, owner, scope).lineage[1:]:
+        if cls.opaque or name in cls.natives:
+            return True
+        if cls.scope and cls.scope.block and name in cls.scope.block.words:
+            return True
+    # Another class's `self.init_weights()` counts only if that class has to do with this one.
+    on_another = re.compile(rf"""(?<!\bself)(?<!super\(\))\.{name}\b|["']{name}["']""")
+    outlines = filter(
+        None, map(project.outline, dict.fromkeys([home, *project.files_naming(name)]))
+    )
+    for outline in outlines:
+        if on_another.search(outline.code) or re.search(
+            rf"""["']{name}["']""", outline.source.text
+        ):
+            return True
+    heirs = [user for nearby in (True, False) for user in users_of(project, owner, nearby)]
+    return any(mention.search(heir.code) for heir in heirs)
+
+
+def _texts(project: Project, block: Block, name: str) -> Iterator[str]:
+    """The code that could name a function, with the strings in which a table might."""
+    yield block.outline.code.replace(block.code, "")
+    yield " ".join(re.findall(r"""["']\w+["']""", block.outline.source.text))
+    for path in project.files_naming(name):
+        outline = project.outline(path)
+        if outline and outline is not block.outline and _local_names(project, outline, block, name):
+            yield outline.code

@@ -1,0 +1,56 @@
+"""The linter's thresholds and limits."""
+
+# Judging
+
+# Admits a constant typed to three digits, such as 1.41 or 2.45, and no unrelated formula.
+FORMULA_TOLERANCE = 0.005
+# A fixed std below this is a choice, such as 0.02 or 0.1. From here up, nobody scaled the draw.
+UNSCALED_STD = 0.5
+# An unscaled layer is harmless until it multiplies the signal by this much: fan-in 16 at std 1.
+UNSCALED_GROWTH = 4.0
+# A fan that is off by less than this moves the std by under a quarter.
+WRONG_FAN_RATIO = 1.5
+# A lone positional argument up to this is a std. Above it, it is a mean, such as a norm's 1.0.
+LARGEST_LIKELY_STD = 0.5
+# Re-initialising up to this share of loaded matrices is fine-tuning practice, not a wipe.
+WIPED_SHARE = 0.5
+# A shrinking signal is worth a sentence from this many layers in a row.
+CHAIN_WORTH_TELLING = 3
+
+# Standing in for what the source does not say
+
+# Two rounds make a hidden layer and a head.
+ASSUMED_COUNT = 2
+# Three sizes make two layers.
+ASSUMED_LENGTH = 3
+
+# Bounding the interpreter. Past these it treats code as unresolved, and stays quiet about it.
+
+# Statements for one model. The largest models in transformers and diffusers take about half.
+STEPS_PER_MODEL = 30_000
+# A counting loop that has taken this many statements skips to its last round.
+STEPS_PER_LOOP = 600
+# The rounds that a counting loop gets after it stops meeting new weights.
+IDLE_ROUNDS = 3
+# Items kept of a range or a repeated list; real stacks of layers are shorter.
+MOST_ITEMS = 256
+CALL_DEPTH = 40
+# Values that one variable may stand for after unknown branches.
+MOST_ALTERNATIVES = 8
+# How far, and over how many definitions, to follow the users of one file's code.
+USER_HOPS = 6
+MOST_USERS = 150
+
+# Refusing input
+
+# Ten times the largest hand-written module that we have met.
+LARGEST_SOURCE_BYTES = 10 * 2**20
+# Notebooks also hold their outputs, which are never parsed as code.
+LARGEST_NOTEBOOK_BYTES = 200 * 2**20
+# Operators, calls or `elif`s in one chain. libcst overflows the native stack from about 3,000.
+DEEPEST_CHAIN = 1_000
+# Lets libcst's visitors, at several frames a level, descend the deepest chain.
+RECURSION_LIMIT = 10_000
+
+# Starting worker processes costs about as much as linting this much source.
+BYTES_WORTH_A_POOL = 1_000_000
