@@ -25,6 +25,7 @@ class Config(NamedTuple):
     format: str = "text"
     output: str | None = None
     baseline: str | None = None
+    write_baseline: str | None = None
     exclude: tuple[str, ...] = ()
     per_file_ignores: Mapping[str, tuple[str, ...]] = {}
     per_tensor_ignores: Mapping[str, tuple[str, ...]] = {}
@@ -105,6 +106,8 @@ class Settings:
             if table is None:
                 return None
             values = self._checked(table)
+            if "write_baseline" in values:
+                raise InitlintError("write-baseline would accept every finding; use the flag")
         except (OSError, ValueError, RecursionError, InitlintError) as error:
             raise InitlintError(f"{file}: bad configuration: {error}") from error
         values |= {key: str(file.parent / values[key]) for key in PATHS if key in values}

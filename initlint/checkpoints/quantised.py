@@ -25,7 +25,7 @@ def resolve(checkpoint: StoredCheckpoint) -> None:
         elif tensor.chunks is None and tensor.skipped is None:
             leaf = tensor.name.rpartition(".")[2]
             packed = len(tensor.shape) > 1 and any(word in leaf for word in names.PACKED_LEAVES)
-            tensor.skipped = PACKED if packed else "not floating point"
+            tensor.skipped = PACKED if packed else names.NOT_FLOATING
 
 
 def _apply_scale(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -29,23 +30,38 @@ exit status: 0 checked and nothing fails, 1 findings, 2 the job could not be don
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    options = _parser(arguments).parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Reports hold symbols and users' names, which a pipe's default encoding may not.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
+        options = _parser(arguments).parse_args(arguments)
         status: int = options.run(options)
         sys.stdout.flush()
     except InitlintError as error:
         return _refuse(str(error))
     except KeyboardInterrupt:
         return _refuse("interrupted; nothing was reported")
-    except BrokenPipeError:
+    except MemoryError:
+        return _refuse("out of memory; nothing was reported. Check the inputs one at a time.")
+    except OSError as error:
         # Python flushes stdout again at exit, which would raise once more.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 2
+        return 2 if isinstance(error, BrokenPipeError) else _refuse(f"cannot go on: {error}")
+    except Exception as error:
+        # Python's own exit status for a crash is 1, which would read as "findings".
+        if os.environ.get("INITLINT_TRACEBACK"):
+            raise
+        return _refuse(
+            f"internal error: {type(error).__name__}: {error}\n"
+            "This is a bug in initlint. Set INITLINT_TRACEBACK=1 for the details to report."
+        )
     return status
 
 
 def _refuse(message: str) -> int:
-    print(f"initlint: {message}", file=sys.stderr)
+    from initlint.cli.shared import complain
+
+    complain(message)
     return 2
 
 

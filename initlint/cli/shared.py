@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import shutil
 import sys
+from importlib import import_module
 
 from initlint.config import FAIL_LEVELS, FORMATS, KEYS, Config, Settings
+from initlint.files import write_atomically
+from initlint.reports import text
+from initlint.reports.text.lines import write
+from initlint.reports.wording import inert_line, printable, verdict
 from initlint.rules import rule_names
 from initlint.verdict import Report
 
@@ -33,14 +39,26 @@ def settings_from(options: argparse.Namespace) -> Settings:
 
 def deliver(report: Report, run: Config, options: argparse.Namespace) -> int:
     """Write the report as the run's config asks, and return the exit status."""
-    from initlint.reports import json
-
-    if run.format == "json":
-        sys.stdout.write(json.render(report))
-    else:
-        for f in report.findings:
-            print(f.path, f.span and f.span.line, f.tensor, f.severity, f.rule, f.message, f.help)
-        print(report.counts)
     for problem in report.problems:
-        print(f"initlint: {problem}", file=sys.stderr)
+        complain(problem)
+    module = import_module(f"initlint.reports.{run.format}")
+    if run.output is not None:
+        unfolding = (options.quiet, options.verbose) if run.format == "text" else ()
+        rendered: str = module.render(report, *unfolding)
+        write_atomically(run.output, rendered.encode(errors="backslashreplace"))
+        if not options.quiet:
+            print(f"{verdict(report)}. Wrote {printable(run.output)}.", file=sys.stderr)
+    elif run.format == "text":
+        width = shutil.get_terminal_size((text.DEFAULT_WIDTH, 0)).columns
+        write(list(text.lines(report, width, options.quiet, options.verbose)), sys.stdout)
+    else:
+        sys.stdout.write(module.render(report))
+    if run.format == "github":
+        module.append_summary(report)
     return report.exit_code
+
+
+def complain(message: str) -> None:
+    first, *rest = message.split("\n")
+    for line in (f"initlint: {first}", *(f"  {line}" for line in rest)):
+        print(inert_line(printable(line)), file=sys.stderr)

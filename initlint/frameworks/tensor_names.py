@@ -96,3 +96,6 @@ SAME_LEAVES = {
     "moving_mean": "running_mean",
     "moving_variance": "running_var",
 }
+
+# Why integer and boolean tensors are passed over.
+NOT_FLOATING = "not floating point"

@@ -1,1 +1,1 @@
-"""One file for each output format, each with `render(report) -> str`."""
+"""One file for each output format, each with `render(report) -> str`, and what they share."""

@@ -33,7 +33,12 @@ def render(report: Report) -> str:
             )
             for layer in report.trace.layers
         ]
-    return json.dumps(document, allow_nan=False) + "\n"
+    return dumps(document)
+
+
+def dumps(document: object) -> str:
+    # Spelled so that a CI runner finds no `##[command]` in a name.
+    return json.dumps(document, allow_nan=False).replace("##", "#\\u0023") + "\n"
 
 
 def _present(**keys: Any) -> dict[str, Any]:

@@ -77,7 +77,7 @@ MIN_UNTRAINED_VALUES = 4096
 COLLAPSED_RATIO = 1e-6
 # A spread this small beside the mean is rounding error.
 COLLAPSED_SPREAD = 1e-4
-# Between PyTorch's default divided by 100 (0.006), Kaiming divided by 100 (0.014), and SIREN (0.047).
+# Above Kaiming divided by 100 (0.014), and below SIREN's hidden layers (0.047).
 MIN_FRESH_RATIO = 0.018
 # A round std this large was typed on purpose, whatever the fans: 0.001 is usual in detectors.
 MIN_CHOSEN_STD = 9.5e-4

@@ -52,4 +52,9 @@ def conclude(
         ignored = config.ignores(finding.rule, finding.path, finding.tensor)
         if config.selects(finding.rule) and not ignored:
             report.findings.append(finding)
+    if run.baseline or run.write_baseline:
+        from initlint.verdict.baseline import Baseline
+
+        baseline = Baseline(run, report.command, report.paths, settings)
+        report.findings, report.counts["findings in the baseline"] = baseline.sift(report.findings)
     return report

@@ -67,7 +67,9 @@ class Checkpoint:
     @property
     def counts(self) -> Counter[str]:
         counts = Counter({"tensors": sum(tensor.measured is not None for tensor in self.tensors)})
-        counts.update(f"not audited ({t.stored.skipped})" for t in self.tensors if t.stored.skipped)
+        counts.update(
+            f"tensors skipped as {t.stored.skipped}" for t in self.tensors if t.stored.skipped
+        )
         return counts
 
 
@@ -108,7 +110,7 @@ def describe(
 
 
 def default_bounds(tensors: Sequence[Tensor]) -> dict[Tensor, float]:
-    """PyTorch's default bound for biases and recurrent weights, which their own fans do not give."""
+    """PyTorch's default bound for biases and recurrent weights, which their fans do not give."""
     hidden = {
         tensor.parsed.layer: tensor.axes.inputs
         for tensor in tensors

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 from initlint.frameworks import tensor_names as known
 from initlint.thresholds import weights as limits
@@ -25,7 +26,7 @@ def accidental_copies(tensors: Sequence[Tensor]) -> dict[Tensor, Tensor]:
         (copy, original)
         for group in groups.values()
         if not any(tensor.role in TABLES for tensor in group)
-        for original, copy in zip(group, group[1:], strict=False)
+        for original, copy in pairwise(group)
         if math.isclose(copy.stats.std, original.stats.std, rel_tol=1e-6)
     ]
     if not pairs:

@@ -143,5 +143,6 @@ def _range_rejection(
             reach = due.std * math.sqrt(2 * math.log(seen.size))
             low, high = max(due.low, due.mean - reach), min(due.high, due.mean + reach)
             about = "" if (low, high) == (due.low, due.high) else "about "
-            return f"range [{seen.low:.3g}, {seen.high:.3g}] where {about}[{low:.3g}, {high:.3g}] is due"
+            expected = f"{about}[{low:.3g}, {high:.3g}]"
+            return f"range [{seen.low:.3g}, {seen.high:.3g}] where {expected} is due"
     return None

@@ -134,7 +134,7 @@ def _convolution(shape: Shape, bias: Shape | None, inputs_first: bool) -> Layout
         fans, taps = fans_of(shape, -2, -1), math.prod(shape[:-2])
         return Layout("convolution", fans, shape[-2], shape[-1], shape[-1], True, taps)
     fans, taps = fans_of(shape), math.prod(shape[2:])
-    # PyTorch reads a transposed convolution's fans from its stored shape, but it maps the other way.
+    # A transposed convolution maps the other way, though PyTorch reads its fans as stored.
     transposed = bias is not None and bias != shape[:1]
     inputs, outputs = shape[:2] if transposed else shape[1::-1]
     return Layout("convolution", fans, inputs, outputs, fans.fan_in, False, taps)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 DIGITS = re.compile(r"\d+")
@@ -15,7 +16,7 @@ WRAPPERS = re.compile(r"\.(parametrizations\.weight|base_layer)(?=\.)|:0$|(?<=/)
 def words_in(part: str) -> frozenset[str]:
     """`LayerNorm_0` holds layer, norm, layernorm and itself."""
     pieces = [piece.lower() for piece in WORD.findall(part)]
-    joined = ["".join(pair) for pair in zip(pieces, pieces[1:], strict=False)]
+    joined = ["".join(pair) for pair in pairwise(pieces)]
     # "layer norm" and "ada ln" are single words, split by their capitals.
     return frozenset((*pieces, *joined, part.lower()))
 

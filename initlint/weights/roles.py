@@ -132,9 +132,8 @@ def _vector_role(tensor: Tensor, conventional: bool) -> str:
 
 def _table_role(tensor: Tensor, standard: bool) -> str | None:
     name = tensor.parsed
-    if name.has(known.NORMS) and len(tensor.stored.shape) > 1 and tensor.bias is not None:
-        if tensor.bias.stored.shape == tensor.stored.shape:
-            return "gain"
+    if name.has(known.NORMS) and tensor.bias and tensor.bias.stored.shape == tensor.stored.shape:
+        return "gain"
     if name.leaf == "kernel" or (standard and (tensor.bias or len(tensor.stored.shape) > 2)):
         return None
     embedding = name.has(known.EMBEDDINGS) or name.leaf in known.EMBEDDINGS

@@ -127,7 +127,7 @@ class Structure:
         return narrows and takers == 1 and self._closes_loop(layer)
 
     def is_head(self, layer: Tensor) -> bool:
-        """Surely an output of the network: last by its name or its number, not just by elimination."""
+        """Surely an output of the network: last by name or number, not just by elimination."""
         ends_network = layer.parsed.block is None and (
             self._ends_series(layer) or not layer.parsed.parent
         )

@@ -4,6 +4,7 @@ The entry would hide the same fault if it came back. Run with `--write-baseline`
 Only entries for the files and rules that a run checked can be stale. Always a note.
 """
 
+LANGUAGE = "sh"
 BAD = """\
 initlint lint --baseline initlint-baseline.json
 """

@@ -49,7 +49,7 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
         if units.dead > limits.MOST_DEAD * units.total:
             return Fault(
                 "warning",
-                f"has {units.dead} of {units.total} {side} dead; healthy layers lose a third at most.",
+                f"has {units.dead} of {units.total} {side} dead; a third is the healthy limit.",
                 "Lower the learning rate or the weight decay, or use an activation that leaks.",
             )
     if seen.zero_tile >= limits.MIN_ZERO_TILE:

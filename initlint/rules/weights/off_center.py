@@ -33,5 +33,5 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
         "warning",
         f"has mean {seen.mean:.3g} with std {seen.std:.3g}, in [{seen.low:.3g}, {seen.high:.3g}]; "
         "weights should centre on zero.",
-        "Use `randn` for `rand`, give `uniform_` both bounds, and pass `normal_` its `std=` by name.",
+        "Use `randn` for `rand`, give `uniform_` both bounds, and name `normal_`'s `std=`.",
     )
