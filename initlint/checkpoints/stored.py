@@ -51,7 +51,8 @@ class StoredTensor:
 
     def whole(self) -> Array:
         assert self.chunks is not None
-        return next(self.chunks(self.size)).reshape(self.shape)
+        parts = [values.copy() for values in self.chunks(limits.CHUNK_VALUES)]
+        return np.concatenate(parts).reshape(self.shape)
 
 
 @dataclass

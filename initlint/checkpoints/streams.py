@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from initlint.checkpoints.buffers import borrowed
 from initlint.checkpoints.dtypes import FLOAT_TYPES
 from initlint.checkpoints.stored import Array, Chunks, truncated
 
@@ -27,8 +28,7 @@ class Place(NamedTuple):
 
     def read(self, dtype: Any, count: int, step: int) -> Iterator[Array]:
         """`count` items, `step` at a time, through one buffer."""
-        buffer = np.empty(min(step, count), dtype)
-        with self.open() as stream:
+        with self.open() as stream, borrowed(min(step, count), dtype) as buffer:
             stream.seek(self.offset)
             for start in range(0, count, step):
                 part = buffer[: count - start]
@@ -41,9 +41,9 @@ class Place(NamedTuple):
 
     def _floats(self, dtype: str, count: int, step: int) -> Iterator[Array]:
         kind = FLOAT_TYPES[dtype]
-        spare = np.empty(min(step, count), np.float32) if kind.widen else None
-        for raw in self.read(kind.raw, count, step):
-            yield kind.decode(raw, spare)
+        with borrowed(min(step, count) if kind.widen else 0, np.float32) as spare:
+            for raw in self.read(kind.raw, count, step):
+                yield kind.decode(raw, spare)
 
 
 def start_of(path: Path) -> Place:

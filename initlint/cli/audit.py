@@ -5,6 +5,7 @@ hf://org/model[@revision]. No code from a checkpoint is ever run."""
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 
 from initlint.cli.shared import add_report_arguments, deliver, settings_from
@@ -46,6 +47,8 @@ def _expectation(text: str) -> tuple[str, str]:
 def run(options: argparse.Namespace) -> int:
     # The audit has its own threads. Starting BLAS's too would only slow NumPy's import.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Descriptions hold no cycles worth finding, and the collector would walk them again and again.
+    gc.disable()
     from initlint.audit import audit_all
     from initlint.reports.progress import progress_bar
 

@@ -17,7 +17,9 @@ MAX_HEADER_ITEMS = 4_000_000
 MAX_PICKLE_INSTRUCTIONS = 10_000_000
 
 # Large enough to hide Python's cost for each call, small enough to stay in the cache.
-CHUNK_VALUES = 2**18
+CHUNK_VALUES = 2**19
+# The allocator keeps smaller buffers at hand by itself.
+MIN_POOLED_VALUES = 2**13
 # Longer rows than this are measured without row and column statistics, to bound memory.
 MAX_ROW_VALUES = 2**22
 # Memory bandwidth and the interpreter lock leave nothing to gain beyond this.

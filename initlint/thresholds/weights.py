@@ -10,6 +10,8 @@ models and of freshly built ones; `docs/statistics.md` has the method.
 F32_SAFE_MAGNITUDES = (1e-7, 1e3)
 # ...and the mean does not swamp the spread. Other chunks are summed in F64.
 F32_SAFE_OFFSET = 2.0
+# A mean below this share of the RMS changes the kurtosis by less than its own noise.
+NEGLIGIBLE_MEAN = 0.01
 # Longer dot products in F32 lose more than pairwise sums do.
 F32_SAFE_ROW = 2**14
 # Rank and histograms use this many rows and columns, spread over the tensor.

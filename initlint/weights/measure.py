@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
-import numpy as np
-
 from initlint.checkpoints.stored import Array, StoredTensor, damaged
 from initlint.findings import InitlintError
 from initlint.thresholds import inputs as limits
@@ -83,11 +81,10 @@ def measure(
     reading = Pass(tensors, progress)
 
     def job(index: int) -> Statistics:
-        tensor, layout, spare = tensors[index], layouts[index], None
+        tensor, layout = tensors[index], layouts[index]
         tally = Tally(tensor.size, tensor.dtype, layout)
         for values in reading.chunks(tensor, step_for(layout)):
-            spare = np.empty_like(values) if spare is None else spare
-            tally.add(values, spare)
+            tally.add(values)
         return tally.finish(histograms)
 
     return reading.run(job)

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from initlint.checkpoints.buffers import borrowed
 from initlint.checkpoints.dtypes import FLOAT_TYPES
 from initlint.checkpoints.stored import Array
 from initlint.thresholds import inputs
@@ -20,6 +21,7 @@ from initlint.weights.units import Rank, Units
 
 # Of the block formats that are unpacked, GGUF's 4-bit ones are the usual and among the coarsest.
 QUANTISED_EPSILON = 2.0**-3
+SIGNATURE_VALUES = 256
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -98,27 +100,29 @@ class Tally:
         # The columns' energies and fingerprints.
         self._columns = np.zeros((2, layout.columns if layout and matrix else 0))
 
-    def add(self, values: Array, spare: Array | None = None) -> None:
-        """`spare` is scratch space of the same type, at least as long."""
-        with np.errstate(all="ignore"):
-            self._add(values, spare)
-        self._position += values.size
-
-    def _add(self, values: Array, spare: Array | None) -> None:
+    def add(self, values: Array) -> None:
         low, high = float(values.min()), float(values.max())
         smallest, largest = limits.F32_SAFE_MAGNITUDES
         if smallest < max(-low, high) < largest and low < high:
-            squares = np.multiply(
-                values, values, out=spare if spare is None else spare[: values.size]
-            )
+            self._add_ordinary(values, low, high)
+        else:
+            with np.errstate(all="ignore"):
+                self._add_extreme(values, low, high)
+        self._position += values.size
+
+    def _add_ordinary(self, values: Array, low: float, high: float) -> None:
+        with borrowed(values.size, values.dtype) as squares:
+            np.square(values, out=squares)
             first, second = self._add_units(values, squares) or (values.sum(), squares.sum())
-            part = moments.from_sums(
-                values.size, low, high, (first, second, squares @ values, squares @ squares)
-            )
-            if abs(part.mean) > limits.F32_SAFE_OFFSET * part.std:
-                part = moments.exactly(values, low, high)
-            self._parts.append(part)
-            return
+            # The third power only corrects the kurtosis for the mean, which is seldom needed.
+            centred = first * first < limits.NEGLIGIBLE_MEAN**2 * second * values.size
+            sums = first, second, 0.0 if centred else squares.dot(values), squares.dot(squares)
+        part = moments.from_sums(values.size, low, high, sums)
+        if abs(part.mean) > limits.F32_SAFE_OFFSET * part.std:
+            part = moments.exactly(values, low, high)
+        self._parts.append(part)
+
+    def _add_extreme(self, values: Array, low: float, high: float) -> None:
         finite = values
         if not math.isfinite(low) or not math.isfinite(high):
             finite = values[np.isfinite(values)]
@@ -146,12 +150,12 @@ class Tally:
         block, squares = values.reshape(-1, width), squares.reshape(-1, width)
         first, height = self._position // width, len(block)
         ones, probe = _vectors(width, values.dtype)
-        energy, sums = squares @ ones, block @ ones
-        self._rows.append((energy, block @ probe, sums))
+        energy, sums = squares.dot(ones), block.dot(ones)
+        self._rows.append((energy, block.dot(probe), sums))
         ones, probe = _vectors(height, values.dtype)
-        self._columns[0] += ones @ squares
+        self._columns[0] += ones.dot(squares)
         # A factor for each chunk keeps equal chunks from weighing rows alike.
-        self._columns[1] += (probe @ block) * (1 + first * GOLDEN % 1)
+        self._columns[1] += probe.dot(block) * (1 + first * GOLDEN % 1)
         rows = _spread(self._size // width, limits.SAMPLE_SHAPE[0])
         if height * width < self._size:
             rows = rows[rows.searchsorted(first) : rows.searchsorted(first + height)] - first
@@ -176,7 +180,8 @@ class Tally:
         if not low < high:
             return result
         sample = np.concatenate(self._samples)
-        result.signature = hash((self._size, low, high, sample.astype(np.float32).tobytes()))
+        thinned = sample.reshape(-1)[:: 1 + sample.size // SIGNATURE_VALUES].astype(np.float32)
+        result.signature = hash((self._size, low, high, thinned.tobytes()))
         with np.errstate(all="ignore"):
             if self._layout is not None:
                 self._finish_units(result, self._layout)
