@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -21,7 +22,6 @@ from initlint.thresholds.source import RECURSION_LIMIT
 if TYPE_CHECKING:
     from initlint.source.issues import Issue, Judge
     from initlint.source.outcomes import Outcome
-    from initlint.source.python.survey import Surveyor
     from initlint.source.python.syntax import Place
 
 RUST_WORDS = ("VarBuilder", "VarMap", "candle")
@@ -46,25 +46,25 @@ class Checker:
 
     def __init__(self, root: str, judge: Judge) -> None:
         self.project, self.judge = Project(root), judge
-        self._surveyor: Surveyor | None = None
         self._results: dict[str, Result] = {}
 
     def check(self, path: str) -> Result:
-        own = self._own(path)
-        shared = [
-            pair
-            for helper in sorted(own.helpers)
-            for pair in self._own(helper).findings
-            if any(span.path == path for span in pair[0].related)
-        ]
+        with _room_to_work():
+            own = self._own(path)
+            shared = [
+                pair
+                for helper in sorted(own.helpers)
+                for pair in self._own(helper).findings
+                if any(span.path == path for span in pair[0].related)
+            ]
+            gc.collect(2 if self.project.forget_if_full() else 0)
         return Result(own.findings + shared, own.idle_ignores, own.counts, own.problem)
 
     def _own(self, path: str) -> Result:
         if path not in self._results:
             result = self._results[path] = Result()
             try:
-                with _deep_recursion():
-                    self._fill(result, Source(path))
+                self._fill(result, Source(path))
             except SourceError as error:
                 result.problem = error
             except RecursionError:
@@ -110,10 +110,10 @@ class Checker:
         seeds = triggers.seeds(outline)
         if not seeds:
             return [], True
-        from initlint.source.python.survey import Surveyor
+        from initlint.source.python.survey import Survey
 
-        self._surveyor = self._surveyor or Surveyor(self.project, self.judge)
-        return self._surveyor.survey(seeds)
+        survey = Survey(self.project, self.judge, seeds)
+        return survey.outcomes, survey.complete
 
     def _survey_rust(self, source: Source) -> tuple[list[Outcome], bool]:
         if not any(word in source.text for word in RUST_WORDS):
@@ -153,10 +153,14 @@ def _finding(rule: str, issue: Issue) -> tuple[Finding, tuple[Edit, ...]]:
 
 
 @contextmanager
-def _deep_recursion() -> Iterator[None]:
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(before, RECURSION_LIMIT))
+def _room_to_work() -> Iterator[None]:
+    """Deep recursion, and no collections: each would scan every tree that is kept for later."""
+    limit, collects = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
+    gc.disable()
     try:
         yield
     finally:
-        sys.setrecursionlimit(before)
+        sys.setrecursionlimit(limit)
+        if collects:
+            gc.enable()

@@ -202,6 +202,10 @@ NodeKind = Literal[
 ]
 
 
+# The name of a step that stands for a part of the model on which no verdict depends.
+UNWALKED = "unwalked"
+
+
 class Node:
     """One step of the forward pass."""
 

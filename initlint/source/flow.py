@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from initlint.source.description import Fans, Node, Weight
+from initlint.source.description import UNWALKED, Fans, Init, Node, Weight
 from initlint.source.issues import UseScheme
+from initlint.source.numbers import QUOTIENT, ROOT
 from initlint.theory.activations import ACTIVATIONS
+from initlint.thresholds.source import UNSCALED_STD
 
 # These give something other than zero at zero.
 OFFSET_ACTIVATIONS = ("sigmoid", "softplus", "hardsigmoid", "logsigmoid", "gates")
@@ -34,6 +36,35 @@ def downstream(node: Node, through: Callable[[Node], bool] | None = None) -> Ite
 
 def upstream(node: Node, through: Callable[[Node], bool] | None = None) -> Iterator[Node]:
     return _walk(node.inputs, lambda other: other.inputs, through)
+
+
+def is_suspect(weight: Weight) -> bool:
+    """Whether a verdict on the weight hangs on the forward pass."""
+    if weight.inits[-1].draw.kind == "default" or weight.role in ("bias", "norm", "buffer"):
+        return False
+    if not weight.learns or not (weight.is_matrix or weight.shape is None):
+        return False
+    return any(_may_be_wrong(init) for init in weight.chosen)
+
+
+def _may_be_wrong(init: Init) -> bool:
+    draw = init.draw
+    if draw.kind == "scheme":
+        is_default = draw.scheme is not None and draw.scheme.family == "torch_default"
+        return not is_default or init.fans is not None
+    if draw.kind in ("normal", "uniform"):
+        is_large = draw.std.known and draw.std.value >= UNSCALED_STD
+        return is_large or bool(draw.std.marks & (QUOTIENT | ROOT)) or not draw.mean.equals(0)
+    return draw.kind == "constant"
+
+
+def recent_weights(signals: list[Node]) -> list[Weight]:
+    """The weights whose verdict may depend on where these signals go next."""
+
+    def carries(node: Node) -> bool:
+        return node.kind in ("scale", "activation", "norm") or _keeps_scale(node)
+
+    return [node.weight for node in _walk(signals, lambda n: n.inputs, carries) if node.weight]
 
 
 def layer_uses(weight: Weight) -> list[Node]:
@@ -79,7 +110,10 @@ def scheme_for(activation: Node) -> UseScheme | None:
 
 
 def reaches_a_layer(node: Node) -> bool:
-    return any(later.kind == "layer" for later in downstream(node))
+    return any(
+        later.kind == "layer" or (later.kind, later.name) == ("opaque", UNWALKED)
+        for later in downstream(node)
+    )
 
 
 def in_normalised_residual_block(use: Node) -> bool:

@@ -29,8 +29,10 @@ def scale_of(draw: Draw) -> Number:
 
 
 def numerator_over(scale: Number, fan: Number) -> float | None:
-    """The constant that `scale` sets over `fan`, if it depends on the same sizes."""
+    """The constant that `scale` sets over `fan`, if that is what it divides by."""
     if not scale.marks & QUOTIENT or scale.unknowns != fan.unknowns:
+        return None
+    if not any(math.isclose(term, fan.value) for term in scale.terms):
         return None
     return (scale.value * scale.value if scale.marks & ROOT else scale.value) * fan.value
 
@@ -40,15 +42,15 @@ def formulas(draw: Draw, fans: Fans) -> Iterator[Formula]:
     if draw.kind not in ("normal", "uniform") or not draw.mean.equals(0):
         return
     scale = scale_of(draw)
+    is_rooted = bool(scale.marks & ROOT)
     both = calculate("+", *fans) if scale.marks & SUM else None
-    readings: list[tuple[FanMode, Number | None]] = [
-        ("fan_avg", both and both.times(0.5)),
-        ("fan_in", fans.fan_in),
-        ("fan_out", fans.fan_out),
-    ]
-    for mode, fan in readings:
-        if fan and (numerator := numerator_over(scale, fan)):
-            yield Formula(numerator, mode, bool(scale.marks & ROOT))
+    if both and (numerator := numerator_over(scale, both)):
+        yield Formula(numerator / 2, "fan_avg", is_rooted)
+        return
+    if numerator := numerator_over(scale, fans.fan_in):
+        yield Formula(numerator, "fan_in", is_rooted)
+    if numerator := numerator_over(scale, fans.fan_out):
+        yield Formula(numerator, "fan_out", is_rooted)
 
 
 def possible_fans(weight: Weight) -> Fans | None:

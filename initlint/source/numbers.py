@@ -19,6 +19,8 @@ from initlint.thresholds.source import ASSUMED_COUNT, FORMULA_TOLERANCE
 ROOT, QUOTIENT, SUM, AXIS, GAIN, LOOP_INDEX, CALLED_FAN_IN, CALLED_FAN_OUT = (
     1 << bit for bit in range(8)
 )
+# More than any formula for a scale has.
+MOST_TERMS = 16
 NO_NAMES: frozenset[str] = frozenset()
 OPERATIONS: dict[str, Callable[[float, float], float]] = {
     "+": operator.add,
@@ -34,7 +36,7 @@ OPERATIONS: dict[str, Callable[[float, float], float]] = {
 
 
 class Number:
-    __slots__ = ("count", "marks", "unknowns", "value")
+    __slots__ = ("count", "marks", "terms", "unknowns", "value")
 
     def __init__(
         self,
@@ -42,6 +44,7 @@ class Number:
         marks: int = 0,
         unknowns: frozenset[str] = NO_NAMES,
         count: float | None = None,
+        terms: tuple[float, ...] = (),
     ) -> None:
         self.value = value
         self.marks = marks
@@ -49,13 +52,15 @@ class Number:
         self.unknowns = unknowns
         # The value when each unknown is a small count, for loops and indices.
         self.count = value if count is None else count
+        # What was divided or raised to a power. It tells √(2 / 400) from √(1 / 200).
+        self.terms = terms
 
     @property
     def known(self) -> bool:
         return not self.unknowns
 
     def marked(self, marks: int) -> Number:
-        return Number(self.value, self.marks | marks, self.unknowns, self.count)
+        return Number(self.value, self.marks | marks, self.unknowns, self.count, self.terms)
 
     def equals(self, value: float) -> bool:
         """Whether it is `value` whatever the unknowns are, as `bound - bound` is 0."""
@@ -65,7 +70,8 @@ class Number:
         return self.unknowns == other.unknowns and close(self.value, other.value)
 
     def times(self, factor: float) -> Number:
-        return Number(self.value * factor, self.marks, self.unknowns, self.count * factor)
+        value, count = self.value * factor, self.count * factor
+        return Number(value, self.marks, self.unknowns, count, self.terms)
 
 
 ZERO, ONE = Number(0), Number(1)
@@ -107,7 +113,10 @@ def calculate(symbol: str, left: Number, right: Number) -> Number | None:
         count = operation(left.count, right.count) if unknowns else value
     except (ArithmeticError, ValueError):
         count = ASSUMED_COUNT
-    return Number(value, marks, unknowns, count)
+    terms = left.terms + right.terms
+    if symbol in ("/", "**"):
+        terms = (left.value, right.value, *terms)
+    return Number(value, marks, unknowns, count, terms[:MOST_TERMS])
 
 
 def product(factors: Iterable[Number]) -> Number:

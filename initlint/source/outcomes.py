@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from initlint.findings import SEVERITIES
 from initlint.source import flow
 from initlint.source.description import Network, Site, Weight
 from initlint.source.issues import Issue, Judge, UseScheme
+from initlint.thresholds.source import MATRICES_IN_A_LAYER
 
 
 class Claim(NamedTuple):
@@ -37,8 +38,8 @@ class Outcome:
     # A blind run that shows what a framework does to every model of the class.
     fills_for_users: bool = False
     claims: list[Claim] = field(default_factory=list)
-    # The inits that ran, and those of them that ran on weights which we can see.
-    reached: set[Site] = field(default_factory=set)
+    # The initialisers that were called, and the inits that ran on weights which we can see.
+    reached: dict[Site, str] = field(default_factory=dict)
     applied: set[Site] = field(default_factory=set)
     # Each weight's site, with whether it was loaded, which hides how it would have started.
     weights: dict[Site, bool] = field(default_factory=dict)
@@ -61,7 +62,6 @@ def summarise(
     judge: Judge,
     entry: Hashable,
     entered: Collection[Hashable],
-    is_suspect: Callable[[Weight], bool],
     blind: bool = False,
 ) -> Outcome:
     outcome = Outcome(entry, entered, network.test is not None, blind)
@@ -72,15 +72,17 @@ def summarise(
             outcome.claims.append(Claim(rule, issue, subject))
     for weight in [] if network.test else network.weights:
         sites = {init.site for init in weight.inits}
-        outcome.reached |= sites
+        outcome.reached |= {i.site: i.spelling.function for i in weight.inits if i.spelling}
         if not weight.start_if("empty") and weight.role != "array":
             outcome.filled.add(weight.site)
         if not weight.assumed and not blind:
             outcome.applied |= sites
             outcome.weights[weight.site] = bool(weight.start_if("loaded"))
-            _note_coverage(outcome, weight, is_suspect(weight))
-        if is_suspect(weight):
+            _note_coverage(outcome, weight, flow.is_suspect(weight))
+        if flow.is_suspect(weight):
             _note_suspect(outcome, weight)
+    if len(outcome.coverage) > MATRICES_IN_A_LAYER:
+        outcome.undecided.clear()
     return outcome
 
 
@@ -101,7 +103,8 @@ def _note_suspect(outcome: Outcome, weight: Weight) -> None:
             outcome.demands.setdefault(init.site, set()).update(wanted)
         is_zero_or_scheme = init.draw.kind == "scheme" or init.draw.is_zero
         is_unseen = weight.assumed and weight.shape is None and not weight.name.endswith("weight")
-        if not is_settled and (is_zero_or_scheme or not weight.uses) and not is_unseen:
+        is_bare = weight.role == "parameter" and not weight.assumed and not fed
+        if not (is_settled or is_unseen or is_bare) and (is_zero_or_scheme or not weight.uses):
             outcome.undecided.add(init.site.path)
 
 
@@ -113,7 +116,8 @@ def _refuted(claim: Claim, source: Outcome, outcomes: list[Outcome]) -> bool:
         if claim.issue.needs_full_view:
             if other.fills_for_users and claim.subject in other.filled:
                 return True
-            sees = claim.subject in (other.weights if claim.issue.weight else other.applied)
+            sees = claim.issue.site in other.applied
+            sees &= claim.issue.weight is None or claim.subject in other.weights
         else:
             contains = source.entry in other.entered and other.entry not in source.entered
             sees = contains and other.weights.get(claim.subject) is False
@@ -123,12 +127,9 @@ def _refuted(claim: Claim, source: Outcome, outcomes: list[Outcome]) -> bool:
 
 
 def _agree(claim: Claim, other: Claim) -> bool:
-    same = (claim.rule, claim.issue.site, claim.subject) == (
-        other.rule,
-        other.issue.site,
-        other.subject,
-    )
-    return same and _rank(other) >= _rank(claim)
+    same_place = claim.issue.needs_full_view or claim.issue.site == other.issue.site
+    same_fault = (claim.rule, claim.subject) == (other.rule, other.subject)
+    return same_place and same_fault and _rank(other) >= _rank(claim)
 
 
 def _rank(claim: Claim) -> int:

@@ -30,6 +30,9 @@ ASSUMED_LENGTH = 3
 STEPS_PER_MODEL = 30_000
 # A counting loop that has taken this many statements skips to its last round.
 STEPS_PER_LOOP = 600
+# A loop of unknown length that meets no new weight goes on only if it is as short as this, as one
+# that lists sizes is.
+STEPS_PER_IDLE_ROUND = 8
 # The rounds that a counting loop gets after it stops meeting new weights.
 IDLE_ROUNDS = 3
 # Items kept of a range or a repeated list; real stacks of layers are shorter.
@@ -37,6 +40,9 @@ MOST_ITEMS = 256
 CALL_DEPTH = 40
 # Values that one variable may stand for after unknown branches.
 MOST_ALTERNATIVES = 8
+# A definition with up to this many weight matrices is a layer or a helper: its users decide what
+# it feeds. A larger one is a model, whose last layer is taken for a head.
+MATRICES_IN_A_LAYER = 3
 # How far, and over how many definitions, to follow the users of one file's code.
 USER_HOPS = 6
 MOST_USERS = 150
@@ -52,5 +58,7 @@ DEEPEST_CHAIN = 1_000
 # Lets libcst's visitors, at several frames a level, descend the deepest chain.
 RECURSION_LIMIT = 10_000
 
+# Parsed files kept for their neighbours to import. A tree takes several megabytes.
+FILES_KEPT = 150
 # Starting worker processes costs about as much as linting this much source.
 BYTES_WORTH_A_POOL = 1_000_000

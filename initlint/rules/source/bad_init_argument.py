@@ -39,7 +39,7 @@ def check(network: Network) -> Iterator[Issue]:
         for init in weight.inits:
             if init.spelling is None or (weight.role == "array" and not weight.learns):
                 continue
-            is_final = init in weight.starts and not init.read and not weight.inits[-1].partial
+            is_final = init is weight.inits[-1] and (weight.uses or not init.read)
             fault = (
                 _normal(init.spelling)
                 or _scheme(init.spelling)

@@ -96,9 +96,7 @@ def _read_by_formula(weight: Weight, init: Init, fans: Fans) -> Number | None:
     if init.draw.kind not in ("normal", "uniform") or scale.marks & CALLED_FAN_OUT:
         return None
     he = 2 if init.draw.kind == "normal" else 6
-    # With real sizes, 2/400 may also be 1/200: the reading that the author wrote must win.
-    written = [f for f in readings if f.mode != "fan_out"]
-    if written:
+    if any(formula.mode != "fan_out" for formula in formulas(init.draw, fans)):
         return None
     is_slip = bool(scale.marks & CALLED_FAN_IN)
     for formula in readings:

@@ -67,14 +67,7 @@ def _misread(weight: Weight, init: Init) -> tuple[str, str] | None:
     if fans is None or (weight.uses and not flow.layer_uses(weight)):
         return None
     is_normal = init.draw.kind == "normal"
-    readings = list(formulas(init.draw, fans))
-    if any(
-        f.rooted and f.has(*((1, 2) if is_normal else (1, 3, 6))) and f.mode != "fan_avg"
-        for f in readings
-    ):
-        if not any(f.mode == "fan_avg" and f.has(1, 3) for f in readings):
-            return None
-    for formula in readings:
+    for formula in formulas(init.draw, fans):
         variances = (1,) if formula.mode == "fan_avg" or flow.activations_fed(weight) else ()
         if not formula.rooted and is_normal and formula.has(2, *variances):
             return "is drawn with a variance where the std belongs.", "Take the square root."

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import libcst as cst
 
 from initlint.source.description import Network, Node, Site, Weight
+from initlint.source.flow import is_suspect
 from initlint.source.python.interpreter import Interpreter
 from initlint.source.python.objects import Class, Function, Instance, Scope
 from initlint.source.python.outline import Block
 from initlint.source.python.project import Project
 from initlint.source.python.syntax import Place, chunk_of
 from initlint.source.python.tensors import Signal, Tensor, signals_in
-from initlint.source.python.triggers import PRODUCT
+from initlint.source.python.triggers import multiplies
 from initlint.source.python.values import Call, Unknown, reachable, weights_in
 
 FORWARD_METHODS = ("forward", "call", "__call__")
@@ -40,10 +41,10 @@ def site_of(block: Block) -> Place:
     return Place(chunk, getattr(chunk.node, "name", chunk.node))
 
 
-def run_definition(project: Project, block: Block) -> Interpreter:
+def run_definition(project: Project, block: Block, focus: Collection[Block] = ()) -> Interpreter:
     """A class, a function or, for a file's root block, its script."""
     run, scope = start(project, block)
-    result = None
+    run.focus = focus
     if block.parent is None:
         statements = [child for child in block.children if not child.is_import]
         for statement in statements:
@@ -69,25 +70,11 @@ def run_blind(project: Project, block: Block, owner: Block | None) -> Interprete
         scope = cls.scope
         # Its other methods work, and its attributes are unknown.
         args = [Instance(cls, site_of(owner))]
+        args[0].assumed, args[0].attrs["unseen"] = True, Unknown("module")
     run.blind = function = value_of(run, block, scope)
     is_static = function.decorated("staticmethod", "classmethod")
     run.call(function, Call(site_of(block), [] if is_static else args))
     return run
-
-
-def is_suspect(weight: Weight) -> bool:
-    """Whether a verdict on the weight hangs on the forward pass."""
-    if not weight.learns or not (weight.is_matrix or weight.shape is None):
-        return False
-    for init in weight.chosen:
-        draw = init.draw
-        if draw.kind in ("scheme", "constant"):
-            return True
-        is_rand = init.spelling is not None and init.spelling.function == "rand"
-        is_small = draw.std.known and draw.std.value < 0.25 and not draw.std.marks
-        if draw.kind in ("normal", "uniform") and (is_rand or draw.std.marks or draw.std.known):
-            return is_rand or not is_small
-    return False
 
 
 def finish(run: Interpreter, result: Any, site: Site) -> None:
@@ -102,7 +89,7 @@ def finish(run: Interpreter, result: Any, site: Site) -> None:
     inner = {id(part) for whole in run.instances for part in _parts(whole)}
     queue += [instance for instance in run.instances if id(instance) not in inner]
     for instance in queue + run.instances:
-        if id(instance) not in done and not instance.assumed:
+        if id(instance) not in done and not instance.assumed and not instance.unbuilt:
             done.add(id(instance))
             _exercise(run, instance, site)
     run.network.selections += run.selections.missed(run.instances)
@@ -115,8 +102,10 @@ def _parts(instance: Instance) -> Iterator[Any]:
 
 def _exercise(run: Interpreter, instance: Instance, site: Site) -> None:
     builds_late = instance.cls.descends_from("KerasLayer", "FlaxModule")
-    pending = [w for w in weights_in(instance) if not w.uses and not w.assumed and is_suspect(w)]
-    own = [v.weight for v in instance.attrs.values() if type(v) is Tensor]
+    own = [value.weight for value in instance.attrs.values() if type(value) is Tensor]
+    bare = _bare_parameters(instance)
+    pending = [w for w in weights_in(instance) if not w.uses and is_suspect(w) and w not in bare]
+    pending = [weight for weight in pending if not weight.assumed]
     empty = [weight for weight in own if weight.start_if("empty") and weight.role != "array"]
     arrays = [weight for weight in own if weight.role == "array" and not weight.learns]
     if not (
@@ -140,6 +129,18 @@ def _exercise(run: Interpreter, instance: Instance, site: Site) -> None:
             trains = "-=" in method.source.code and any(weight in arrays for weight in held)
             if (trains or any(w in held for w in waiting)) and method.source not in run.entered:
                 _maybe(run, instance, name, _inputs(method, site))
+
+
+def _bare_parameters(model: Instance) -> set[Weight]:
+    """The parameters of classes with no product in their code: tokens, tables and offsets."""
+    found: set[Weight] = set()
+    for part in reachable(model):
+        if type(part) is Instance and not part.unbuilt and part.cls.scope:
+            blocks = [cls.scope.block for cls in part.cls.lineage if cls.scope]
+            if not any(block is None or multiplies(block) for block in blocks):
+                held = weights_in([v for v in part.attrs.values() if type(v) is not Instance])
+                found.update(weight for weight in held if weight.role == "parameter")
+    return found
 
 
 def _maybe(run: Interpreter, instance: Instance, name: str, call: Call) -> None:
@@ -201,4 +202,4 @@ def _use_arrays(run: Interpreter, result: Any, scope: Scope, site: Site) -> None
 def _multiplies(block: Block, scope: Scope) -> bool:
     bindings = scope.block.bindings if scope.block else {}
     helpers = [other for name in block.words & bindings.keys() for other in bindings[name]]
-    return any(PRODUCT.search(other.code) for other in helpers if other.kind == "def")
+    return any(multiplies(other) for other in helpers if other.kind == "def")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import libcst as cst
@@ -18,7 +20,7 @@ from initlint.source.python.objects import Class, Function, Instance, Scope
 from initlint.source.python.operations import activation
 from initlint.source.python.outline import Block
 from initlint.source.python.project import Project
-from initlint.source.python.run import Run
+from initlint.source.python.run import Run, Whereabouts
 from initlint.source.python.selections import Selections
 from initlint.source.python.statements import Exit
 from initlint.source.python.syntax import Chunk, chunk_of
@@ -29,15 +31,20 @@ from initlint.source.python.values import (
     Items,
     Unknown,
     either,
+    is_literal,
     options_of,
     present,
 )
 from initlint.thresholds.source import (
     CALL_DEPTH,
     IDLE_ROUNDS,
+    STEPS_PER_IDLE_ROUND,
     STEPS_PER_LOOP,
     STEPS_PER_MODEL,
 )
+
+
+HOUSEKEEPING = re.compile(r"^_?(?:is|has|check|requires?|validate)_|log(?:ger)?\b|deprecat|version")
 
 
 class Interpreter(Run):
@@ -62,6 +69,8 @@ class Interpreter(Run):
 
     def join(self, values: list[Any]) -> Any:
         first = values[0] if values else None
+        if len(values) == 1 or (len(values) == 2 and first is values[1]):
+            return first
         if type(first) is tuple and all(type(v) is tuple and len(v) == len(first) for v in values):
             return tuple(self.join(list(column)) for column in zip(*values, strict=True))
         options = [option for value in values for option in options_of(value)]
@@ -73,7 +82,7 @@ class Interpreter(Run):
 
     def lookup(self, name: str, scope: Scope) -> Any:
         for outer in scope.enclosing():
-            if outer.parent is None:
+            if outer.parent is None and not libraries.is_builtin(name):
                 found = self.importer.module(outer.path).find(self, name)
             else:
                 found = outer.own(self, name)
@@ -89,12 +98,11 @@ class Interpreter(Run):
             cls.decorators, body.block = block.decorators, block
             scope.variables[block.name] = cls
         else:
-            # A lazy global belongs to no branch of the code that first asks for it.
-            saved = scope.chunk, self.wanted, self._journal, self.guard, self.sweep
+            saved = scope.chunk, self.wanted
             scope.chunk, self.wanted = chunk_of(block), wanted
-            self._journal, self.guard, self.sweep = None, (), None
-            statements.execute(self, [scope.chunk.node], scope)
-            scope.chunk, self.wanted, self._journal, self.guard, self.sweep = saved
+            action = partial(statements.execute, self, [scope.chunk.node], scope)
+            self.as_if(Whereabouts((), (), (), None), action, is_late=True)
+            scope.chunk, self.wanted = saved
 
     def new_class(
         self, name: str, scope: Scope, code: Callable[[], tuple[Chunk, Any]]
@@ -115,6 +123,8 @@ class Interpreter(Run):
         if simple in names.ACTIVATIONS and call.args and not call.keywords:
             if type(call.args[-1]) is Signal and len(call.args) <= 1 + bool(function.owner):
                 return activation(self, simple, call.args[-1], call.site)
+        if function.scope.path != call.site.path and _is_housekeeping(function, call):
+            return Unknown(function.name)
         receiver = call.get(0)
         key = function.source, id(receiver) if type(receiver) is Instance else 0
         if self._active.count(key) > 1:
@@ -174,7 +184,7 @@ class Interpreter(Run):
             if (counts and tired and position < last) or self.steps > 2 * STEPS_PER_MODEL:
                 self.network.exact_depth &= idle >= IDLE_ROUNDS
                 continue
-            if items.assumed and idle and self.steps - start > STEPS_PER_LOOP // 20:
+            if items.assumed and idle and self.steps - start > STEPS_PER_IDLE_ROUND * position:
                 break
             progress, self.guard = self.progress, guard
             self.steps += 1
@@ -207,6 +217,12 @@ class Interpreter(Run):
         for name in held:
             self.store(scope.variables, name, assume_layer(self, wanted, site))
         return held
+
+
+def _is_housekeeping(function: Function, call: Call) -> bool:
+    """Whether a function of another file asks about the environment, or logs, and sees no model."""
+    is_plain = all(is_literal(value) or type(value) is Unknown for value in call.values)
+    return is_plain and HOUSEKEEPING.search(function.name) is not None
 
 
 def _is_layer(cls: Class) -> bool:

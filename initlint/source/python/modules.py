@@ -49,6 +49,7 @@ class Module(Value):
         self.is_package = is_folder or os.path.basename(path) == "__init__.py"
         outline = None if is_folder else importer.project.outline(path)
         self.scope = Scope(path, block=outline and outline.root)
+        # Names that are being looked for, or that were not found: star imports may form cycles.
         self._searching: set[str] = set()
 
     def find(self, run: Run, name: str) -> Any:
@@ -60,7 +61,8 @@ class Module(Value):
             found = self._submodule(name)
         if found is ABSENT:
             found = self._starred(run, name)
-        self._searching.remove(name)
+        if found is not ABSENT:
+            self._searching.remove(name)
         return found
 
     def _submodule(self, name: str) -> Any:

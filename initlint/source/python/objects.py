@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from initlint.source.description import Site
+from initlint.source.description import Site, Weight
 from initlint.source.python.outline import WORD, Block
-from initlint.source.python.run import Run
+from initlint.source.python.run import Run, Whereabouts
 from initlint.source.python.syntax import Chunk, chunk_of
 from initlint.source.python.tensors import Tensor
 from initlint.source.python.values import (
@@ -20,6 +20,7 @@ from initlint.source.python.values import (
     Unknown,
     Value,
     christen,
+    reachable,
 )
 
 
@@ -155,15 +156,26 @@ class Class(Value):
     def call(self, run: Run, call: Call) -> Instance:
         instance = Instance(self, call.site)
         run.instances.append(instance)
-        if self.scope and self.scope.block:
-            run.entered.add(self.scope.block)
-        outer = run.constructors
+        block = self.scope and self.scope.block
+        where = Whereabouts(run.guard, run.callers, run.constructors, None)
         if self.scope:
-            run.constructors = (*outer, call.site)
-        sweep, run.sweep = run.sweep, None
-        run.unobserved(lambda: self._construct(run, instance, call))
-        run.constructors, run.sweep = outer, sweep
+            where = where._replace(constructors=(*run.constructors, call.site))
+
+        def build(is_late: bool = True) -> None:
+            if block:
+                run.entered.add(block)
+            run.as_if(where, lambda: self._construct(run, instance, call), is_late)
+
+        if block and run.constructors and run.may_defer(block) and self._stands_alone(call):
+            instance.unbuilt = build
+        else:
+            build(is_late=False)
         return instance
+
+    def _stands_alone(self, call: Call) -> bool:
+        """Whether building it can touch nothing else, and builds nothing that the caller chose."""
+        chosen = (v for v in reachable(call.values) if type(v) in (Class, Function, Bound, Weight))
+        return not any(map(_is_projects, chosen)) and self.descends_from("Module")
 
     def _construct(self, run: Run, instance: Instance, call: Call) -> None:
         constructor = self.find(run, "__init__")
@@ -193,12 +205,18 @@ class Class(Value):
             run.call(hook, Call(call.site, [instance]))
 
 
+def _is_projects(value: Any) -> bool:
+    return type(value) is not Class or value.scope is not None
+
+
 class Instance(Value):
+    """A part of a larger model is built only when something looks inside it."""
+
     def __init__(self, cls: Class, site: Site) -> None:
         self.cls, self.site = cls, site
-        self.attrs: dict[str, Any] = {}
-        # The layers of a container, in order.
-        self.parts: Items | None = None
+        self.unbuilt: Callable[[], None] | None = None
+        self._attrs: dict[str, Any] = {}
+        self._parts: Items | None = None
         self.names: list[str] = []
         self.has_run = False
         # Whether it stands for a model that we cannot see.
@@ -206,12 +224,36 @@ class Instance(Value):
         self.is_test_case = False
         self._missing = Unknown("self")
 
+    def build(self) -> None:
+        if build := self.unbuilt:
+            self.unbuilt = None
+            build()
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        self.build()
+        return self._attrs
+
+    @attrs.setter
+    def attrs(self, attrs: dict[str, Any]) -> None:
+        self._attrs = attrs
+
+    @property
+    def parts(self) -> Items | None:
+        """The layers of a container, in order."""
+        self.build()
+        return self._parts
+
+    @parts.setter
+    def parts(self, parts: Items | None) -> None:
+        self._parts = parts
+
     @property
     def truth(self) -> bool | None:  # type: ignore[override]
-        return True if self.parts is None else None
+        return None if self.cls.descends_from("Sequential", "ModuleList") else True
 
-    def contents(self) -> Iterable[Any]:
-        return [*self.attrs.values(), *(self.parts or ())]
+    def contents(self) -> Sequence[Any]:
+        return [*self._attrs.values(), *(self._parts or ())]
 
     def christen(self, name: str) -> None:
         is_first = not self.names

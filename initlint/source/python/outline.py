@@ -166,8 +166,8 @@ class Block:
         if self.kind:
             return [self.name]
         if match := IMPORT.match(self.code):
-            parts = [WORD.findall(part) for part in re.split("[,;]", match[1])]
-            return [words[-1 if "as" in words else 0] if words else "*" for words in parts]
+            parts = filter(None, map(WORD.findall, re.split("[,;]", match[1])))
+            return [words[-1 if "as" in words else 0] for words in parts] or ["*"]
         match = TARGETS.match(self.code)
         return WORD.findall(match[1]) if match else []
 

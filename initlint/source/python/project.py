@@ -11,6 +11,7 @@ from pathlib import Path
 from initlint.source.discovery import FOREIGN_FOLDERS, source_files
 from initlint.source.python.outline import Outline
 from initlint.source.text import Source, SourceError
+from initlint.thresholds.source import FILES_KEPT
 
 ROOT_MARKERS = (".git", "pyproject.toml", "initlint.toml", "setup.py", "setup.cfg")
 IMPORTED = re.compile(rb"import[ \t(]+(?<=\()[^)]*|import[ \t]+(?:\\\r?\n|[^\n])*")
@@ -49,6 +50,13 @@ class Project:
             with suppress(SourceError):
                 self._outlines[path] = Outline(Source(path))
         return self._outlines[path]
+
+    def forget_if_full(self) -> bool:
+        """Let go of the files read so far, and their trees, once there are many."""
+        is_full = len(self._outlines) > FILES_KEPT
+        if is_full:
+            self._outlines.clear()
+        return is_full
 
     def adopt(self, source: Source) -> Outline:
         outline = self._outlines.get(source.path) or Outline(source)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from initlint.source.description import (
     LOADED,
@@ -46,6 +46,13 @@ WRITES = re.compile(
 )
 
 
+class Whereabouts(NamedTuple):
+    guard: Guard
+    callers: tuple[Site, ...]
+    constructors: tuple[Site, ...]
+    sweep: Sweep | None
+
+
 class Run(ABC):
     """Values call back into the interpreter through the abstract methods."""
 
@@ -58,6 +65,8 @@ class Run(ABC):
         self.instances: list[Instance] = []
         # The functions and classes that ran.
         self.entered: set[Block] = set()
+        # The classes that this run is about, which are built even if nothing looks into them.
+        self.focus: Collection[Block] = ()
         self.steps = 0
         # Grows whenever a new weight is met, which tells a loop that it is getting somewhere.
         self.progress = 0
@@ -102,6 +111,17 @@ class Run(ABC):
         if self._journal is not None:
             self._journal.setdefault((id(table), key), (table, table.get(key, ABSENT)))
         table[key] = value
+
+    def may_defer(self, block: Block) -> bool:
+        return block not in self.focus and not self.network.test
+
+    def as_if(self, where: Whereabouts, action: Callable[[], object], is_late: bool) -> None:
+        """Do `action` at `where`. Work that `is_late` belongs to no branch that is now open."""
+        saved = self.guard, self.callers, self.constructors, self.sweep, self._journal
+        self.guard, self.callers, self.constructors, self.sweep = where
+        self._journal = None if is_late else self._journal
+        self.unobserved(action)
+        self.guard, self.callers, self.constructors, self.sweep, self._journal = saved
 
     def new_arm(self) -> int:
         self._arms += 1
@@ -187,7 +207,10 @@ class Run(ABC):
     def hand_over(self, name: str, call: Call, trusted: bool) -> None:
         """Allow for what unseen code may do to the weights among its arguments."""
         draw = LOADED if LOADS.search(name) else UNKNOWN if WRITES.search(name) else None
-        for weight in weights_in(call.values):
+        if trusted and draw is None:
+            call = Call(call.site, [value for value in call.values if not hasattr(value, "cls")])
+        # What is built later would miss the call, so a model that may be filled is built now.
+        for weight in weights_in(call.values, build=bool(draw or self.constructors)):
             if weight.inits:
                 weight.inits[-1].read = True
             if draw and "save" not in name:

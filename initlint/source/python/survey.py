@@ -9,12 +9,13 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 
-from initlint.source.description import Network
+from initlint.source.description import Network, Site
 from initlint.source.issues import Judge
 from initlint.source.outcomes import Outcome, summarise
 from initlint.source.python import triggers
-from initlint.source.python.entries import is_suspect, run_blind, run_definition
+from initlint.source.python.entries import run_blind, run_definition
 from initlint.source.python.interpreter import Interpreter
 from initlint.source.python.outline import Block
 from initlint.source.python.project import Project
@@ -26,102 +27,108 @@ from initlint.source.text import SourceError
 from initlint.thresholds.source import MOST_USERS, USER_HOPS
 
 
-class Surveyor:
-    def __init__(self, project: Project, judge: Judge) -> None:
+class Survey:
+    def __init__(self, project: Project, judge: Judge, seeds: list[Block]) -> None:
         self.project, self.judge = project, judge
-        self._outcomes: dict[Block, list[Outcome]] = {}
+        self.path = seeds[0].outline.source.path
+        self.outcomes: list[Outcome] = []
+        # Whether every user that mattered was reached.
+        self.complete = True
+        self._focus: set[Block] = set()
+        self._users = 0
+        for seed in seeds:
+            self._examine(seed)
+        reached = {
+            site: name for outcome in self.outcomes for site, name in outcome.reached.items()
+        }
+        for seed in seeds:
+            if seed.kind and not _serves_tests(seed):
+                self.outcomes += self._look_closer(seed, reached)
+        self._follow_users(seeds)
+        for seed in filter(is_fixture, seeds):
+            if not any(seed in outcome.entered for outcome in self.outcomes if outcome.is_test):
+                self.outcomes.append(self._outcome(run_lone_fixture(project, seed), seed))
 
-    def survey(self, seeds: list[Block]) -> tuple[list[Outcome], bool]:
-        """The outcomes that bear on a file, and whether every user that mattered was reached."""
-        path = seeds[0].outline.source.path
-        outcomes = [outcome for seed in seeds for outcome in self._examine(seed)]
-        outcomes += list(self._look_closer(seeds, outcomes))
-        visited, complete = set(seeds), True
+    def _follow_users(self, seeds: list[Block]) -> None:
+        """Users in the same file come first, since they often settle the matter."""
         queue = deque((seed, 0, nearby) for nearby in (True, False) for seed in seeds)
+        queued: set[Block] = set()
         while queue:
             block, hops, nearby = queue.popleft()
-            if block.parent is None or not self._is_open(block, path, outcomes):
+            if block.parent is None or not self._is_open(block):
                 continue
+            self._focus.add(block)
             for user in users_of(self.project, block, nearby):
-                if user in visited:
+                if _serves_tests(user) and not _serves_tests(block):
                     continue
-                if hops >= USER_HOPS or len(visited) - len(seeds) >= MOST_USERS:
-                    complete = False
+                if any(o.entry is user and block in o.entered for o in self.outcomes):
+                    continue
+                self._users += 1
+                if hops >= USER_HOPS or self._users > MOST_USERS:
+                    self.complete = False
+                    return
+                # A user that cannot be parsed is reported when its own file is checked.
+                with suppress(SourceError):
+                    self._examine(user)
+                if user not in queued:
+                    queued.add(user)
+                    queue.appendleft((user, hops + (not nearby), True))
+                    queue.append((user, hops + (not nearby), False))
+                if not self._is_open(block):
                     break
-                visited.add(user)
-                outcomes += self._examine_user(user, path)
-                queue.appendleft((user, hops + (not nearby), True))
-                queue.append((user, hops + (not nearby), False))
-        for seed in filter(is_fixture, seeds):
-            if not any(seed in outcome.entered for outcome in outcomes if outcome.is_test):
-                outcomes.append(self._outcome(run_lone_fixture(self.project, seed), seed))
-        return outcomes, complete
 
-    def _examine(self, block: Block) -> list[Outcome]:
-        if block not in self._outcomes:
-            if tests := tests_in(block):
-                runs = [
-                    run_test(self.project, test, block) for test in self._relevant(tests, block)
-                ]
-            elif is_fixture(block) or triggers.is_test_file(block.outline.source.path):
-                runs = []
-            else:
-                runs = [run_definition(self.project, block)]
-            self._outcomes[block] = [self._outcome(run, block) for run in runs]
-        return self._outcomes[block]
-
-    def _relevant(self, tests: list[Block], owner: Block) -> list[Block]:
-        """The tests of a class that may meet its constant weights."""
-        shared = [child for child in owner.children if child not in tests]
-        filling = [test for test in tests if triggers.fills_weights(test.text)]
-        return (
-            tests if not filling or any(triggers.fills_weights(b.text) for b in shared) else filling
-        )
-
-    def _examine_user(self, block: Block, path: str) -> list[Outcome]:
-        is_test_code = triggers.is_test_file(block.outline.source.path)
-        if is_test_code and not triggers.is_test_file(path):
-            return []
-        try:
-            return self._examine(block)
-        except SourceError:
-            # That file's own check reports it.
-            return []
+    def _examine(self, block: Block) -> None:
+        if tests := tests_in(block):
+            done = any(outcome.entry is block for outcome in self.outcomes)
+            runs = [
+                run_test(self.project, test, block) for test in _relevant(tests, block) if not done
+            ]
+        else:
+            runs = (
+                [] if _serves_tests(block) else [run_definition(self.project, block, self._focus)]
+            )
+        self.outcomes += [self._outcome(run, block) for run in runs]
 
     def _outcome(self, run: Interpreter, block: Block, blind: bool = False) -> Outcome:
-        return summarise(run.network, self.judge, block, run.entered, is_suspect, blind)
+        return summarise(run.network, self.judge, block, run.entered, blind)
 
-    def _is_open(self, block: Block, path: str, outcomes: list[Outcome]) -> bool:
-        own = [outcome for outcome in outcomes if outcome.entry is block]
-        if not any(outcome.is_test for outcome in own) and (
-            is_fixture(block) or triggers.is_test_file(block.outline.source.path)
-        ):
-            return True
-        return any(outcome.is_open(path, outcomes) for outcome in own)
+    def _is_open(self, block: Block) -> bool:
+        if _serves_tests(block):
+            return not tests_in(block) or block.kind == "class"
+        own = (outcome for outcome in self.outcomes if outcome.entry is block)
+        return any(outcome.is_open(self.path, self.outcomes) for outcome in own)
 
-    def _look_closer(self, seeds: list[Block], outcomes: list[Outcome]) -> Iterator[Outcome]:
+    def _look_closer(self, seed: Block, reached: dict[Site, str]) -> Iterator[Outcome]:
         """Run the init calls that no model reached, and find those that nothing could reach."""
-        reached = {site for outcome in outcomes for site in outcome.reached}
-        for seed in seeds:
-            if not seed.kind or not self._outcomes[seed] or tests_in(seed):
-                continue
-            owner = seed if seed.kind == "class" else None
-            for block in (
-                child for child in (seed.children if owner else [seed]) if child.kind == "def"
-            ):
-                ran = [s for s in reached if type(s) is Place and s.chunk.block is block]
-                wanted = len(triggers.TAKES_ARGUMENTS.findall(block.code))
-                is_hook = block.name == "_init_weights" and not ran
-                if (
-                    is_hook
-                    or len(ran) < wanted
-                    or (not ran and triggers.FILLS_IN_PLACE.search(block.code))
-                ):
-                    outcome = self._outcome(run_blind(self.project, block, owner), seed, blind=True)
-                    outcome.fills_for_users = is_hook and _is_pretrained_model(seed)
-                    yield outcome
-            if found := list(unapplied(self.project, seed)):
-                yield summarise(Network(unapplied=found), self.judge, seed, set(), is_suspect)
+        owner = seed if seed.kind == "class" else None
+        for block in seed.children if owner else [seed]:
+            is_hook = block.name == "_init_weights" and _is_pretrained_model(seed)
+            if block.kind == "def" and (is_hook or _has_unreached_inits(block, reached)):
+                outcome = self._outcome(run_blind(self.project, block, owner), seed, blind=True)
+                outcome.fills_for_users = is_hook
+                yield outcome
+        if found := list(unapplied(self.project, seed)):
+            yield summarise(Network(unapplied=found), self.judge, seed, set())
+
+
+def _serves_tests(block: Block) -> bool:
+    is_test_code = triggers.is_test_file(block.outline.source.path)
+    return is_test_code or is_fixture(block) or bool(tests_in(block))
+
+
+def _relevant(tests: list[Block], owner: Block) -> list[Block]:
+    """The tests of a class that may meet its constant weights."""
+    shared = [child for child in owner.children if child not in tests]
+    filling = [test for test in tests if triggers.fills_weights(test.text)]
+    return tests if not filling or any(triggers.fills_weights(b.text) for b in shared) else filling
+
+
+def _has_unreached_inits(block: Block, reached: dict[Site, str]) -> bool:
+    ran = [f for site, f in reached.items() if type(site) is Place and site.chunk.block is block]
+    random = sum(function.endswith(("normal", "uniform")) for function in ran)
+    if random < len(triggers.TAKES_ARGUMENTS.findall(block.code)):
+        return True
+    return not ran and triggers.FILLS_IN_PLACE.search(block.code) is not None
 
 
 def _is_pretrained_model(block: Block) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,7 +53,7 @@ class Tensor(Value):
     def view(self, shape: Shape, partial: bool = False) -> Tensor:
         return Tensor(self.weight, shape, self.partial or partial, self.rescaled)
 
-    def contents(self) -> Iterable[Any]:
+    def contents(self) -> Sequence[Any]:
         return [self.weight]
 
     def christen(self, name: str) -> None:

@@ -12,7 +12,7 @@ FILE_WORDS = """init. nit_ nitiali _init Parameter( normal uniform zero ones fil
     .apply( ModuleList Sequential""".split()
 LIBRARY_WORDS = ("torch", "numpy", "keras", "tensorflow", "jax", "flax", "cupy", "import *", "nn")
 SETS_WEIGHTS = re.compile(
-    r"""\binit\.\w+\(|(?:normal|uniform|orthogonal|constant|zeros|ones)_\(|(?:xavier|kaiming)\w*\(
+    r"""\binit\.\w|(?:normal|uniform|orthogonal|constant|zeros|ones)_\(|(?:xavier|kaiming)\w*\(
     |Param(?:eter)?\(|Variable\(|Buffer\(|\.param\(|add_weight\(|skip_init|to_empty|\.apply\(
     |register_buffer\([^\n]*(?:\n[^\n]*){0,2}(?:empty|Tensor\()
     |(?:kernel|embeddings?|bias)_init|initializers\b|_initializer\(
@@ -20,6 +20,7 @@ SETS_WEIGHTS = re.compile(
     |\.data(?:\[[^\n]*\])?\ *[*/]?=[^=]""",
     re.VERBOSE,
 )
+RENAMED = re.compile(r"(?:[a-z]_|\binit|Parameter|initializers) as (\w+)")
 ARRAYS = re.compile(
     r"\b(?:randn?|random|normal|uniform|standard_normal|zeros|ones|full|empty)\w*\("
 )
@@ -28,7 +29,7 @@ WEIGHT_TARGET = re.compile(
     (?:\[[^\n]*\])?(?:\ *=|\.append\()|(?:param|network|model)\w*(?:\[""[^\n]*\]\ *=|\ *=\ *[{[])""",
     re.VERBOSE,
 )
-PRODUCT = re.compile(r"\S\s*@\s*\S|\b(?:dot|matmul|mm|einsum|linear)\(")
+PRODUCT = re.compile(r"[\w)\]] *@|(?:dot|mul|mm|einsum|linear|conv\w*\dd)\(|\)\.sum\(")
 LISTS_LAYERS = re.compile(r"ModuleList|Sequential")
 REPEATS = re.compile(
     r"\]\s*\*|\*\s*\[|[(\[]\s*[\w.]+\s+for\s|(?:append|add|add_module)\((?:[^\n,]*,\s*)?[\w.]+\)"
@@ -66,6 +67,10 @@ def _names_weights(code: str) -> bool:
     return any(map(WEIGHT_TARGET.search, drawn)) or bool("-=" in code and PRODUCT.search(code))
 
 
+def multiplies(block: Block) -> bool:
+    return PRODUCT.search(block.code) is not None
+
+
 def is_test_file(path: str) -> bool:
     folder, name = os.path.split(path)
     stem = os.path.splitext(name)[0]
@@ -100,14 +105,16 @@ def _is_named_test(block: Block) -> bool:
 def seeds(outline: Outline) -> list[Block]:
     """The definitions that may set weights, and the file's root block if its script may."""
     in_tests = is_test_file(outline.source.path)
+    aliases = set(RENAMED.findall(outline.code)) if " as " in outline.code else set()
     found = [
         block
         for block in outline.definitions
         if (
             fills_weights(block.text)
             if in_tests or tests_in(block) or is_fixture(block)
-            else sets_weights(block.code)
+            else sets_weights(block.code) or (aliases and not aliases.isdisjoint(block.words))
         )
     ]
     script = "\n".join(statement.code for statement in outline.script)
-    return [*found, outline.root] if not in_tests and sets_weights(script) else found
+    is_model = sets_weights(script) or any(alias in script for alias in aliases)
+    return [*found, outline.root] if is_model and not in_tests else found

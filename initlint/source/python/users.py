@@ -16,6 +16,8 @@ from initlint.source.python.testcases import fixture_name
 from initlint.source.python.triggers import is_fixture
 
 INIT_NAME = re.compile(r"init|xavier|glorot|kaiming", re.IGNORECASE)
+# Naming a class as a parameter's type, or a result's, builds nothing.
+ANNOTATION = re.compile(r"(?:->|(?<=[\w]):(?= *[A-Z])) *[\w.| ]+(?:\[[^\n=]*\])?(?= *[,=):\n])")
 # Frameworks and their users call these without naming the class.
 CONVENTIONS = re.compile(r"__\w+__|reset_parameters|test\w*")
 
@@ -53,7 +55,11 @@ def _local_names(project: Project, outline: Outline, block: Block, name: str) ->
 
 def _naming(outline: Outline, names: set[str], block: Block) -> Iterator[Block]:
     def uses(other: Block, words: set[str]) -> bool:
-        return any(word in other.code for word in words) and not words.isdisjoint(other.words)
+        present = [word for word in words if word in other.code]
+        if is_fixture(block):
+            return any(word in other.words for word in present)
+        code = ANNOTATION.sub("", other.code) if present else ""
+        return any(re.search(rf"\b{word}\b(?!\.(?:from_|__name))", code) for word in present)
 
     script = [statement for statement in outline.script if uses(statement, names)]
     # A table of classes, or another name for one, passes the use on.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # No value at all: an argument not given, or a list item that a branch may not have added.
 ABSENT: Any = object()
+LEAVES = frozenset({int, float, bool, str, type(None), Number, object})
 
 
 @dataclass(slots=True)
@@ -77,9 +78,12 @@ class Value:
     def elements(self, run: Run, site: Site) -> list[Any] | None:
         return None
 
-    def contents(self) -> Iterable[Any]:
+    def contents(self) -> Sequence[Any]:
         """The values that it holds, for finding its weights."""
         return ()
+
+    def build(self) -> None:
+        """Do whatever part of its construction was put off."""
 
     def christen(self, name: str) -> None:
         """Take the name of the variable or attribute that it is assigned to."""
@@ -103,7 +107,7 @@ class Unknown(Value):
             self.known[key] = Unknown(f"{self.name}.{key}")
         return self.known[key]
 
-    def contents(self) -> Iterable[Any]:
+    def contents(self) -> Sequence[Any]:
         return [self.model] if self.model else ()
 
 
@@ -115,7 +119,7 @@ class Either(Value):
     def __init__(self, options: list[Any]) -> None:
         self.options = options
 
-    def contents(self) -> Iterable[Any]:
+    def contents(self) -> Sequence[Any]:
         return self.options
 
     def christen(self, name: str) -> None:
@@ -154,11 +158,12 @@ def present(value: Any) -> Any:
 
 
 def either(values: Iterable[Any]) -> Any:
-    options: list[Any] = []
-    for value in values:
-        for option in options_of(value):
-            if not any(_same(option, other) for other in options):
-                options.append(option)
+    distinct = {
+        (type(option), option) if type(option) in (int, float, str) else id(option): option
+        for value in values
+        for option in options_of(value)
+    }
+    options = list(distinct.values())
     if len(options) == 1:
         return options[0]
     if not options or len(options) > MOST_ALTERNATIVES:
@@ -166,12 +171,6 @@ def either(values: Iterable[Any]) -> Any:
             weight.escaped = True
         return Unknown("choice")
     return Either(options)
-
-
-def _same(left: Any, right: Any) -> bool:
-    if type(left) is type(right) and type(left) in (int, float, str):
-        return bool(left == right)
-    return left is right
 
 
 def plain(value: Any) -> Any:
@@ -215,27 +214,26 @@ def truth(value: Any) -> bool | None:
     return bool(value)
 
 
-def reachable(value: Any) -> Iterator[Any]:
+def reachable(value: Any, build: bool = False) -> list[Any]:
     """The value and all that it holds, each once, in order."""
-    stack, seen = [value], set()
+    stack, seen = [value], {}
     while stack:
         value = stack.pop()
-        if isinstance(value, Value):
-            inside = list(value.contents())
-        elif isinstance(value, (list, tuple, dict)):
-            inside = list(value.values() if isinstance(value, dict) else value)
-        elif type(value) is Weight:
-            inside = []
-        else:
+        if type(value) in LEAVES or id(value) in seen:
             continue
-        if id(value) not in seen:
-            seen.add(id(value))
-            yield value
-            stack += reversed(inside)
+        if isinstance(value, Value):
+            if build:
+                value.build()
+            stack += reversed(value.contents())
+        elif isinstance(value, (list, tuple, dict)):
+            stack += reversed(value.values() if isinstance(value, dict) else value)
+        seen[id(value)] = value
+    return list(seen.values())
 
 
-def weights_in(value: Any) -> list[Weight]:
-    return [found for found in reachable(value) if type(found) is Weight]
+def weights_in(value: Any, build: bool = False) -> list[Weight]:
+    """Without `build`, this leaves out the parts of a model that nothing has looked into yet."""
+    return [found for found in reachable(value, build) if type(found) is Weight]
 
 
 def christen(value: Any, name: str, indexed: bool = True) -> None:

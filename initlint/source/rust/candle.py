@@ -114,7 +114,8 @@ class Candle:
         builder = next((arg for arg in args if isinstance(arg, Builder)), None)
         first = args[0] if args else None
         if owner in candle.BUILDER_TYPES:
-            return Builder(site) if name == "zeros" else builder
+            trains = builder or Builder() if name == "from_varmap" else None
+            return Builder(site) if name == "zeros" else trains
         if owner == "VarMap":
             return Builder()
         if name in ("Const", "ExplicitGain") and isinstance(first, Number) and first.known:

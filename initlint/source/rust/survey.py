@@ -21,7 +21,7 @@ def survey(source: Source, judge: Judge) -> list[Outcome]:
     for function in sorted(file.functions, key=lambda function: not function.is_test):
         if not function.serves_tests or not any(function in o.entered for o in outcomes):
             run = _run(file, function)
-            outcomes.append(summarise(run.network, judge, function, run.entered, lambda _: False))
+            outcomes.append(summarise(run.network, judge, function, run.entered))
     return outcomes
 
 

@@ -54,6 +54,10 @@ def starred(module: str, name: str) -> str | None:
     return None if lookup(dotted) is ABSENT else dotted
 
 
+def is_builtin(name: str) -> bool:
+    return name in standard.BUILTINS
+
+
 def builtin(name: str) -> Any:
     return standard.BUILTINS.get(name) or Unknown(name)
 

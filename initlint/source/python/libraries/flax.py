@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -42,7 +42,7 @@ class Tree(Value):
     def __init__(self, leaves: list[Tensor]) -> None:
         self.leaves = leaves
 
-    def contents(self) -> Iterable[Any]:
+    def contents(self) -> Sequence[Any]:
         return self.leaves
 
     def item(self, run: Run, key: Any, site: Site) -> Any:

@@ -80,7 +80,7 @@ def add_parts(run: Run, container: Instance, parts: Iterable[Any], site: Site) -
     for part in parts:
         layer = present(part)
         if type(layer) is Instance and any(layer is present(other) for other in container.parts):
-            if any(weight.is_matrix for weight in weights_in(layer)):
+            if any(weight.is_matrix for weight in weights_in(layer, build=True)):
                 repeat = Repeat(layer.repeated_at or site, layer.site, tuple(layer.names))
                 run.network.repeats.append(repeat)
         earlier = getattr(layer, "repeated_at", None)

@@ -266,6 +266,7 @@ def _deepcopy(run: Run, call: Call) -> Any:
             return copies[id(value)]
         made = value
         if type(value) is Instance:
+            value.build()
             made = copies[id(value)] = copy.copy(value)
             run.instances.append(made)
             run.steps += 1

@@ -111,7 +111,7 @@ def _normal(run: Run, call: Call) -> Any:
 
 def _skip_init(run: Run, call: Call) -> Any:
     layer = run.call(call.get(0), call.rest)
-    for weight in weights_in(layer):
+    for weight in weights_in(layer, build=True):
         run.record(weight, EMPTY, call.site)
     return layer
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from initlint.source.description import EMPTY, LOADED, UNKNOWN, Site, Sweep
+from initlint.source.description import EMPTY, LOADED, UNKNOWN, UNWALKED, NodeKind, Site, Sweep
+from initlint.source.flow import is_suspect, recent_weights
 from initlint.source.python import containers
 from initlint.source.python.libraries.layers import (
     add_parts,
@@ -17,7 +18,7 @@ from initlint.source.python.libraries.layers import (
 )
 from initlint.source.python.objects import Instance
 from initlint.source.python.run import Run
-from initlint.source.python.tensors import Tensor, allocate, copy_values, fill
+from initlint.source.python.tensors import Tensor, allocate, copy_values, fill, signals_in, step
 from initlint.source.python.values import (
     ABSENT,
     Call,
@@ -117,8 +118,17 @@ def _apply(run: Run, call: Call) -> Any:
     return module
 
 
+def _is_beside_the_point(call: Call) -> bool:
+    """Whether no verdict waits on a part of a model: on its weights, or on those just before it."""
+    weights = weights_in(call.values) + recent_weights(signals_in(call.values))
+    return not any(is_suspect(weight) or weight.start_if("empty") for weight in weights)
+
+
 def _call(run: Run, call: Call) -> Any:
     module = call.args[0]
+    if run.callers and module.cls.scope and not run.network.test and _is_beside_the_point(call):
+        kind: NodeKind = "norm" if "Norm" in module.cls.name else "opaque"
+        return step(kind, module.site, signals_in(call.values), UNWALKED)
     forward = module.lookup(run, "forward", call.site)
     if forward is ABSENT:
         return run.unresolved("", call.rest)
