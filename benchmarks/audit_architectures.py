@@ -57,8 +57,6 @@ TASKS = {
 
 def small_config(model_type, task):
     kind = transformers.CONFIG_MAPPING[model_type]
-    if kind.has_no_defaults_at_init:
-        raise ValueError("it is assembled from other configs")
     defaults = kind().to_dict()
     changes = {key: size for key, size in SIZES.items() if type(defaults.get(key)) is int}
     if task == "image":

@@ -60,7 +60,8 @@ def _widen_f16(raw: Array, values: Array) -> None:
 def _fp8_table(name: str) -> Array:
     import ml_dtypes  # Takes half a second, so only FP8 files pay for it.
 
-    return np.arange(256, dtype=np.uint8).view(getattr(ml_dtypes, name)).astype(np.float32)
+    codes: Array = np.arange(256, dtype=np.uint8).view(getattr(ml_dtypes, name))
+    return codes.astype(np.float32)
 
 
 def _widen_fp8(name: str, raw: Array, values: Array) -> None:

@@ -44,7 +44,7 @@ class Inert:
 class InertUnpickler(pickle.Unpickler):
     def __init__(self, data: bytes, on_storage: Callable[[Any], Any]) -> None:
         super().__init__(io.BytesIO(data), encoding="latin1")
-        self.persistent_load = on_storage  # type: ignore[method-assign,assignment]
+        self.persistent_load = on_storage  # type: ignore[method-assign]
         self.classes: dict[str, type[Inert]] = {}
 
     def find_class(self, module: str, name: str) -> type[Inert]:

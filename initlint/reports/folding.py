@@ -11,6 +11,7 @@ from typing import NamedTuple
 from initlint.findings import SEVERITIES, Finding
 
 NUMBER = re.compile(r"([0-9]{1,18})")
+MOST_RANGES = 4
 
 
 class Fold(NamedTuple):
@@ -20,7 +21,7 @@ class Fold(NamedTuple):
 
 
 def fold(names: Sequence[str], kinds: Iterable[Hashable]) -> list[Fold]:
-    """Join names of one kind that differ only in numbers. A fold names exactly its members."""
+    """Join names of one kind that differ only in numbers: by ranges, or by `*` if scattered."""
     groups: dict[Hashable, list[tuple[list[str], list[int]]]] = defaultdict(list)
     for index, (name, kind) in enumerate(zip(names, kinds, strict=True)):
         pieces = NUMBER.split(name)
@@ -29,6 +30,10 @@ def fold(names: Sequence[str], kinds: Iterable[Hashable]) -> list[Fold]:
     for entries in groups.values():
         for at in range(1, len(entries[0][0]) if len(entries) > 1 else 0, 2):
             entries = _join_along(entries, at)
+        if len(entries) > MOST_RANGES:
+            columns = zip(*(pieces for pieces, _ in entries), strict=True)
+            starred = [texts[0] if len(set(texts)) == 1 else "*" for texts in columns]
+            entries = [(starred, [member for _, members in entries for member in members])]
         folds += [Fold("".join(pieces), sorted(members)) for pieces, members in entries]
     return sorted(folds, key=lambda found: found.members[0])
 

@@ -165,7 +165,7 @@ def _distributions(
 ) -> list[Distribution]:
     """Every reading of the declaration; the values need to fit one."""
     given, mean = declared.given, declared.given.get("mean", 0.0)
-    std = given.get("std", seen.std or 1.0)
+    std = given.get("std", math.hypot(seen.std, seen.mean - mean) or 1.0)
     if declared.scheme == "normal":
         return [shapes.normal(std, mean)]
     if declared.scheme == "uniform":

@@ -31,7 +31,7 @@ def schemes_for(seen: Statistics, layout: Layout | None, default_bound: float | 
     if not is_even(seen):
         return []
     seen = without_padding(seen)
-    named = []
+    named: list[str] = []
     if layout is not None:
         for fans in (layout.fans, *layout.other_fans):
             named = named or _named(seen, fans, layout.inputs_first)
@@ -103,14 +103,14 @@ def is_orthogonal(seen: Statistics) -> bool:
     # Few units can be equally long by chance, unless they are so to within rounding.
     limit = limits.ORTHOGONAL_DISPERSION if units.total >= limits.MIN_UNITS else 0.0
     even = _relative_dispersion(units, seen.kurtosis) < limit
-    exact = units.dispersion < max(seen.epsilon**2 / units.length, 1e-12)
+    exact = units.dispersion < max((2 * seen.epsilon) ** 2 / units.length, 1e-12)
     return (even or exact) and units.total > 1 and not (units.dead or units.twins or seen.rank)
 
 
 def without_padding(seen: Statistics) -> Statistics:
     """The statistics of a table, were its padding row drawn like the others."""
     rows = seen.outputs
-    if rows is None or not 0 < rows.zero <= limits.MAX_PADDING_ROWS:
+    if rows is None or not 0 < rows.zero <= min(limits.MAX_PADDING_ROWS, rows.total - 1):
         return seen
     live = 1 - rows.zero / rows.total
     size = round(seen.size * live)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -47,11 +48,14 @@ class Peers:
             < factor
         ):
             return None
-        # With so few peers, one odd member makes all look odd: blame the one unlike the file.
+        # Where a third are like it, either side may be the odd one: blame the one unlike the file.
         everyone = self._all[tensor.stored.component]
         middle = everyone[len(everyone) // 2]
-        few = len(self._sizes[family]) <= 3
-        return None if few and apart(own, middle) < apart(usual, middle) else usual
+        sizes = self._sizes[family]
+        alike = bisect(sizes, own * factor**0.5) - bisect(sizes, own / factor**0.5)
+        return (
+            None if 3 * alike >= len(sizes) and apart(own, middle) < apart(usual, middle) else usual
+        )
 
     def in_file(self, tensor: Tensor, factor: float, margin: float) -> float | None:
         """The file's median RMS, if it lies `factor` from that and `margin` beyond other roles."""

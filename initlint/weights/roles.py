@@ -147,20 +147,28 @@ def _table_role(tensor: Tensor, standard: bool) -> str | None:
 
 
 def _find_unnamed_embeddings(tensors: list[Tensor]) -> None:
-    """A bias-free matrix of std 1 is a table, unless it chains with another such."""
-    unit = [
-        tensor
-        for tensor in tensors
-        if tensor.role in LAYERS
-        and tensor.is_matrix
-        and abs(tensor.stats.std - 1) < limits.UNIT_STD_TOLERANCE
+    layers = [tensor for tensor in tensors if tensor.role in LAYERS and tensor.is_matrix]
+    bare = [layer for layer in layers if layer.role == "linear" and layer.bias is None]
+    unnamed = [
+        t for t in bare if t.stored.role is None and not t.parsed.has(known.LINEAR | known.HEADS)
     ]
-    taken = Counter(tensor.axes.inputs for tensor in unit)
-    given = Counter(tensor.axes.outputs for tensor in unit)
-    for tensor in unit:
-        inputs, outputs = tensor.axes.inputs, tensor.axes.outputs
+    # One of PyTorch's default std, 1, is a table unless it chains with another such.
+    unit = {t for t in layers if abs(t.stats.std - 1) < limits.UNIT_STD_TOLERANCE}
+    taken = Counter(layer.axes.inputs for layer in unit)
+    given = Counter(layer.axes.outputs for layer in unit)
+    for layer in unit.intersection(unnamed):
+        inputs, outputs = layer.axes.inputs, layer.axes.outputs
         # Two tables of one width look chained when one happens to be square.
-        chained = inputs != outputs and (taken[outputs] or given[inputs] > (inputs in taken))
-        plain = tensor.role == "linear" and tensor.bias is None and tensor.stored.role is None
-        if plain and not chained and not tensor.parsed.has(known.LINEAR):
-            tensor.role = "embedding"
+        if inputs == outputs or not (taken[outputs] or given[inputs] > (inputs in taken)):
+            layer.role = "embedding"
+    # So is one of the few that lack a bias, if it is as wide as an input and feeds nothing.
+    if 2 * len(bare) < len(layers) and not any(t.role == "embedding" for t in tensors):
+        taken = Counter(layer.axes.inputs for layer in layers)
+        for layer in unnamed:
+            inputs, outputs = layer.axes.inputs, layer.axes.outputs
+            if (
+                layer.parsed.block is None
+                and outputs > inputs
+                and taken[inputs] > 1 > taken[outputs]
+            ):
+                layer.role = "embedding"

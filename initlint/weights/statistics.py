@@ -126,8 +126,8 @@ class Tally:
         finite = values
         if not math.isfinite(low) or not math.isfinite(high):
             finite = values[np.isfinite(values)]
-            for kind, test in enumerate((np.isnan, np.isposinf, np.isneginf)):
-                self._counts[kind] += int(np.count_nonzero(test(values)))
+            for kind, found in enumerate((np.isnan(values), values == np.inf, values == -np.inf)):
+                self._counts[kind] += int(np.count_nonzero(found))
             values = np.nan_to_num(values, posinf=0, neginf=0)
             low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
         if finite.size:
@@ -180,7 +180,7 @@ class Tally:
         if not low < high:
             return result
         sample = np.concatenate(self._samples)
-        thinned = sample.reshape(-1)[:: 1 + sample.size // SIGNATURE_VALUES].astype(np.float32)
+        thinned = sample.reshape(-1)[:: 1 + sample.size // SIGNATURE_VALUES].astype(np.float64)
         result.signature = hash((self._size, low, high, thinned.tobytes()))
         with np.errstate(all="ignore"):
             if self._layout is not None:
@@ -234,4 +234,5 @@ def _spread(length: int, count: int) -> Array:
     if length <= count:
         return np.arange(length)
     edges = np.arange(count + 1) * length // count
-    return edges[:-1] + (np.arange(count) * GOLDEN % 1 * np.diff(edges)).astype(int)
+    indexes: Array = edges[:-1] + (np.arange(count) * GOLDEN % 1 * np.diff(edges)).astype(int)
+    return indexes

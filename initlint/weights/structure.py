@@ -122,9 +122,10 @@ class Structure:
         series = self._group("series", layer)
         if self._ends_series(layer) and takers == series.takers(layer):
             return True
-        # An autoencoder or denoiser: only the first layer takes the width that this one gives.
-        narrows = layer.axes.outputs < layer.axes.inputs and network.gives[layer.axes.outputs] == 1
-        return narrows and takers == 1 and self._closes_loop(layer)
+        # A denoiser gives back the data's width, the narrowest, which only its first layer takes.
+        narrowest = layer.axes.outputs == min(network.takes) < layer.axes.inputs
+        alone = takers == network.gives[layer.axes.outputs] == 1
+        return narrowest and alone and self._closes_loop(layer)
 
     def is_head(self, layer: Tensor) -> bool:
         """Surely an output of the network: last by name or number, not just by elimination."""

@@ -146,7 +146,7 @@ class _Walk:
             yield path, tensor
             return
         self._open.add(id(value))
-        if _is_module(value):
+        if isinstance(value, Inert) and _is_module(value):
             inside, prefix = (
                 ((*path, name), "") if name and not name.endswith(".") else (path, name)
             )

@@ -114,7 +114,9 @@ def _in_blocks(folds: list[Fold]) -> list[Fold]:
 def _block(name: str) -> str:
     """The name up to its first block number, or else up to its layer's parent."""
     parts = re.split(r"(?<!\.)\.(?!\.)", name)  # Not at the dots of a range.
-    ends = (at for at, part in enumerate(parts[:-1]) if part.isdigit() or part.startswith("{"))
+    ends = (
+        at for at, part in enumerate(parts[:-1]) if part.isdigit() or part.startswith(("{", "*"))
+    )
     return ".".join(parts[: next(ends, len(parts) - 2) + 1])
 
 

@@ -36,6 +36,8 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
     if tensor.declared and not tensor.rejection:
         return None
     fresh = checkpoint.stage_of(tensor) == "init"
+    if fresh and not SCHEMES.keys().isdisjoint(tensor.schemes):
+        return None
     if fresh and tensor.is_layer and (fault := _against_fans(tensor, checkpoint)):
         return fault
     return _against_peers(tensor, checkpoint, fresh)
@@ -47,8 +49,6 @@ def _scales_signal(tensor: Tensor) -> bool:
 
 def _against_fans(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
     seen, due, fan_in = tensor.stats, tensor.expected, tensor.axes.fans.fan_in
-    if not SCHEMES.keys().isdisjoint(tensor.schemes):
-        return None
     calls_for = (
         f"fan-in {fan_in} calls for {due['kaiming_std']:.3g} (Kaiming) "
         f"or {due['xavier_std']:.3g} (Xavier)"

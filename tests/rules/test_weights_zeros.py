@@ -1,0 +1,109 @@
+"""Which zero matrices structure explains, and which it does not."""
+
+import re
+
+import pytest
+import torch
+from torch import nn
+
+from tests.support import audit, faults, mlp, state, transformer
+
+
+def zeroed(model, pattern):
+    tensors = state(model)
+    names = {name for name in tensors if re.search(pattern, name)}
+    assert names
+    return {name: tensor * (name not in names) for name, tensor in tensors.items()}, names
+
+
+def named(**layers):
+    torch.manual_seed(0)
+    return nn.ModuleDict(layers)
+
+
+def residual_stack():
+    def block():
+        parts = {f"conv{n}": nn.Conv2d(16, 16, 3, bias=False) for n in (1, 2)}
+        return nn.ModuleDict(parts | {f"bn{n}": nn.BatchNorm2d(16) for n in (1, 2)})
+
+    return named(
+        stem=nn.Conv2d(3, 16, 3), body=nn.Sequential(block(), block()), top=nn.Linear(16, 5)
+    )
+
+
+def with_side_outputs():
+    model = transformer()
+    model["taps"] = nn.ModuleList(nn.Linear(32, 32) for _ in range(3))
+    return model
+
+
+def with_factors():
+    model = transformer()
+    for block in model.stack:
+        block.look.q.first = nn.Linear(32, 4, bias=False)
+        block.look.q.second = nn.Linear(4, 32, bias=False)
+    return model
+
+
+def word_vectors():
+    return named(centre=nn.Embedding(100, 16), context=nn.Embedding(100, 16))
+
+
+def autoencoder():
+    return named(a=nn.Linear(20, 64), b=nn.Linear(64, 48), c=nn.Linear(48, 20))
+
+
+@pytest.mark.parametrize(
+    ("build", "pattern"),
+    [
+        (mlp, r"^6\."),
+        (lambda: mlp(32, 32, 32, 32), r"^4\."),
+        (lambda: mlp(30, 4), "weight"),
+        (lambda: mlp(30, 1), "weight"),
+        (autoencoder, r"^c\."),
+        (transformer, "verdict"),
+        (transformer, r"(back|mix)\.weight"),
+        (transformer, "steer|verdict"),
+        (transformer, r"\.q\.weight"),
+        (residual_stack, "conv2"),
+        (residual_stack, r"bn2\.weight"),
+        (with_side_outputs, "taps"),
+        (with_factors, "second"),
+        (word_vectors, "context"),
+    ],
+)
+def test_deliberate_zeros_pass(build, pattern, tmp_path):
+    assert faults(audit(zeroed(build(), pattern)[0], tmp_path)) == {}
+
+
+@pytest.mark.parametrize(
+    ("build", "pattern"),
+    [
+        (mlp, r"^0\.weight"),
+        (mlp, r"^4\.weight"),
+        (mlp, "weight"),
+        (lambda: mlp(32, 32, 32, 32), r"^2\.weight"),
+        (autoencoder, r"^b\.weight"),
+        (transformer, r"1\.think\.back\.weight"),
+        (transformer, r"wide\.weight"),
+        (transformer, r"(wide|back)\.weight"),
+        (transformer, r"\.[qk]\.weight"),
+        (transformer, "words"),
+        (transformer, r"^norm\.weight"),
+        (transformer, r"norm\.weight"),
+        (residual_stack, r"conv1\.weight"),
+        (residual_stack, r"stem\.weight"),
+        (residual_stack, r"bn1\.weight"),
+        (residual_stack, r"0\.bn2\.weight"),
+        (with_factors, "first|second"),
+        (word_vectors, "weight"),
+    ],
+)
+def test_other_zeros_fail(build, pattern, tmp_path):
+    tensors, names = zeroed(build(), pattern)
+    assert faults(audit(tensors, tmp_path)).keys() == names
+
+
+def test_no_zero_is_deliberate_after_training(tmp_path):
+    tensors, names = zeroed(transformer(), r"back\.weight")
+    assert faults(audit(tensors, tmp_path, stage="trained")).keys() == names
