@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from initlint.audit import audit_checkpoint as audit_checkpoint
     from initlint.findings import InitlintError as InitlintError
+    from initlint.probe import assert_initialized as assert_initialized
+    from initlint.probe import probe_model as probe_model
     from initlint.theory.schemes import kaiming_normal_std as kaiming_normal_std
     from initlint.theory.schemes import kaiming_uniform_bound as kaiming_uniform_bound
     from initlint.theory.schemes import xavier_normal_std as xavier_normal_std

@@ -1,1 +1,1 @@
-"""A live torch module becomes weights and a signal trace."""
+"""A live PyTorch module becomes descriptions: its weights, and a trace of its signal."""

@@ -1,0 +1,50 @@
+"""An output that is the same whatever the input.
+
+The probe runs two different batches under one random state, so dropout and sampling do not pass
+for a signal. A zero head gives a constant output too, but a trial step wakes it, and it passes.
+The layer that is named is the one at which the signal ends, usually through dead or saturated
+units.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from initlint.rules.signal import Fault
+from initlint.rules.signal._excuses import tensors_by_name
+from initlint.rules.signal._stacks import change_along, mend, output_stacks
+from initlint.runtime.trace import Trace
+from initlint.runtime.wiring import title_of
+from initlint.weights.checkpoint import Checkpoint
+
+ORDER = 60
+BAD = """\
+model = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 8))
+nn.init.constant_(model[0].bias, -10)"""
+GOOD = """\
+model = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 8))
+nn.init.zeros_(model[2].weight)"""
+
+
+def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
+    settled = trace.settled
+    if not settled.ignores_input or trace.deadlocked:
+        return
+    stacks = output_stacks(settled)
+    if not stacks:
+        message = "The output does not depend on the input."
+        suspects = list(checkpoint.fact(tensors_by_name))
+        yield Fault("error", None, message, "Check that `forward` uses its input.", suspects)
+        return
+    change = change_along(stacks[0], "signal")
+    culprit = change.culprit if change and math.isinf(change.factor) else stacks[0][-1]
+    suspects = [name for stage in stacks[0] for name in stage.weights]
+    cause, remedy = "", "Check what `forward` does with its result."
+    if culprit.inactive == 1:
+        cause = f"leaves every {title_of(culprit.activation)} after it flat, and "
+        remedy = f"{mend(culprit)} Start its bias at zero."
+    elif culprit.outgoing.signal == 0:
+        remedy = mend(culprit)
+    message = f"{cause}is where the signal ends: the output does not depend on the input."
+    yield Fault("error", culprit.weight, message, remedy, suspects)
