@@ -74,14 +74,14 @@ class Checker:
 
     def _fill(self, result: Result, source: Source) -> None:
         is_rust = source.path.endswith(".rs")
-        outcomes, complete = self._survey_rust(source) if is_rust else self._survey_python(source)
+        outcomes = self._survey_rust(source) if is_rust else self._survey_python(source)
         ignores = list(ignores_in(source, _comments(source))) if MARK in source.text else []
         hidden: list[tuple[Ignore, str]] = []
         if outcomes:
             from initlint.source.outcomes import count, settle
 
             result.counts = count(outcomes, source.path)
-            for rule, issue in settle(outcomes, complete):
+            for rule, issue in settle(outcomes):
                 if issue.site.path != source.path:
                     result.helpers.add(issue.site.path)
                     continue
@@ -96,7 +96,7 @@ class Checker:
             if idle or not used:
                 result.idle_ignores.append(ignore._replace(rules=idle))
 
-    def _survey_python(self, source: Source) -> tuple[list[Outcome], bool]:
+    def _survey_python(self, source: Source) -> list[Outcome]:
         if error := grammar.syntax_error(source.text):
             # The code may be for a newer Python than this one, which libcst knows.
             from initlint.source.python.syntax import parses
@@ -105,22 +105,21 @@ class Checker:
             if not parses(source.text + "\n"):
                 raise source.error(error.lineno or 1, f"syntax error: {error.msg}. Mend it first.")
         if not triggers.may_matter(source.text):
-            return [], True
+            return []
         outline = self.project.adopt(source)
         seeds = triggers.seeds(outline)
         if not seeds:
-            return [], True
+            return []
         from initlint.source.python.survey import Survey
 
-        survey = Survey(self.project, self.judge, seeds)
-        return survey.outcomes, survey.complete
+        return Survey(self.project, self.judge, seeds).outcomes
 
-    def _survey_rust(self, source: Source) -> tuple[list[Outcome], bool]:
+    def _survey_rust(self, source: Source) -> list[Outcome]:
         if not any(word in source.text for word in RUST_WORDS):
-            return [], True
+            return []
         from initlint.source.rust.survey import survey
 
-        return survey(source, self.judge), True
+        return survey(source, self.judge)
 
 
 def _comments(source: Source) -> Iterator[tuple[int, int]]:

@@ -171,7 +171,9 @@ class Weight:
     @property
     def chosen(self) -> list[Init]:
         """The starts that the author picked. A rule objects only if it objects to them all."""
-        return [init for init in self.starts if init.draw.kind not in ("default", "empty")]
+        return [
+            init for init in self.starts if init.draw.kind not in ("default", "empty", "loaded")
+        ]
 
     def start_if(self, kind: str) -> Init | None:
         """The init that leaves every value of this kind, whichever way the branches go."""
@@ -276,6 +278,25 @@ class Trial(NamedTuple):
 
     site: Site
     inits: tuple[Init, ...]
+    # One linear unit has no symmetry to break, so training it from zero is a fair test.
+    is_one_unit: bool
+
+
+def trial_of(
+    weights: Iterable[Weight], site: Site, starts: Mapping[Weight, Init | None] = {}
+) -> Trial | None:
+    """The run of these weights, if they are constant: now, or as `starts` recorded them."""
+    matrices = [
+        w for w in dict.fromkeys(weights) if w.is_matrix and (w.learns or w.role != "array")
+    ]
+    judged = [weight for weight in matrices if weight.role != "embedding"] or matrices
+    inits = [
+        starts[weight] if weight in starts else weight.start_if("constant") for weight in judged
+    ]
+    if not inits or not all(inits):
+        return None
+    is_one_unit = len(judged) == 1 and any(size.equals(1) for size in (judged[0].shape or ())[:2])
+    return Trial(site, tuple(filter(None, inits)), is_one_unit)
 
 
 @dataclass(eq=False)
@@ -286,6 +307,8 @@ class Test:
     trials: list[Trial] = field(default_factory=list)
     # Whether it compares a model's output with a value that no model produced.
     checks_by_hand: bool = False
+    # Whether it takes an optimiser's step.
+    trains: bool = False
 
 
 @dataclass(eq=False)

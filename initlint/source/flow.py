@@ -128,9 +128,14 @@ def in_normalised_residual_block(use: Node) -> bool:
             sources = [] if skip in later else _walk([skip], lambda n: n.inputs, _is_shortcut)
             fork = next((node for node in sources if node in earlier), None)
             if fork is not None:
-                inside = set(downstream(fork, join.__ne__)) & set(upstream(join, fork.__ne__))
+                inside = _between(fork, join)
                 return any(node.kind == "norm" for node in (*inside, fork, *fed_by(join)))
     return False
+
+
+def _between(first: Node, last: Node) -> set[Node]:
+    after = set(downstream(first, lambda node: node is not last))
+    return after.intersection(upstream(last, lambda node: node is not first))
 
 
 def _is_shortcut(node: Node) -> bool:

@@ -16,8 +16,8 @@ from zlib import crc32
 from initlint.thresholds.source import ASSUMED_COUNT, FORMULA_TOLERANCE
 
 # What took part in a number, as bits of `Number.marks`.
-ROOT, QUOTIENT, SUM, AXIS, GAIN, LOOP_INDEX, CALLED_FAN_IN, CALLED_FAN_OUT = (
-    1 << bit for bit in range(8)
+ROOT, QUOTIENT, SUM, AXIS, GAIN, LOOP_INDEX, CALLED_FAN_IN, CALLED_FAN_OUT, IGNORED_SLOPE = (
+    1 << bit for bit in range(9)
 )
 # More than any formula for a scale has.
 MOST_TERMS = 16

@@ -37,11 +37,15 @@ class Outcome:
     is_blind: bool = False
     # A blind run that shows what a framework does to every model of the class.
     fills_for_users: bool = False
+    # Whether it has a user that could not be followed, and that may do what it leaves undone.
+    has_unseen_user: bool = False
+    # Whether it fills weights that its callers give it.
+    fills_arguments: bool = False
     claims: list[Claim] = field(default_factory=list)
     # The initialisers that were called, and the inits that ran on weights which we can see.
     reached: dict[Site, str] = field(default_factory=dict)
     applied: set[Site] = field(default_factory=set)
-    # Each weight's site, with whether it was loaded, which hides how it would have started.
+    # Each weight's site, with whether it was loaded or never used, so that it tells us nothing.
     weights: dict[Site, bool] = field(default_factory=dict)
     filled: set[Site] = field(default_factory=set)
     # The files with an init whose verdict the code's users may yet decide.
@@ -50,6 +54,10 @@ class Outcome:
     demands: dict[Site, set[UseScheme | None]] = field(default_factory=dict)
     coverage: dict[Site, Coverage] = field(default_factory=dict)
     calls_cut_short: int = 0
+
+    @property
+    def is_whole_model(self) -> bool:
+        return len(self.coverage) > MATRICES_IN_A_LAYER
 
     def is_open(self, path: str, outcomes: list[Outcome]) -> bool:
         claims = (claim for claim in self.claims if claim.issue.site.path == path)
@@ -72,16 +80,19 @@ def summarise(
             outcome.claims.append(Claim(rule, issue, subject))
     for weight in [] if network.test else network.weights:
         sites = {init.site for init in weight.inits}
+        outcome.fills_arguments |= weight.assumed and any(i.spelling for i in weight.inits)
         outcome.reached |= {i.site: i.spelling.function for i in weight.inits if i.spelling}
         if not weight.start_if("empty") and weight.role != "array":
             outcome.filled.add(weight.site)
         if not weight.assumed and not blind:
             outcome.applied |= sites
-            outcome.weights[weight.site] = bool(weight.start_if("loaded"))
+            is_loaded = any(init.draw.kind == "loaded" for init in weight.starts)
+            is_hidden = is_loaded or (flow.is_suspect(weight) and not weight.uses)
+            outcome.weights[weight.site] = outcome.weights.get(weight.site, True) and is_hidden
             _note_coverage(outcome, weight, flow.is_suspect(weight))
         if flow.is_suspect(weight):
             _note_suspect(outcome, weight)
-    if len(outcome.coverage) > MATRICES_IN_A_LAYER:
+    if outcome.is_whole_model:
         outcome.undecided.clear()
     return outcome
 
@@ -111,12 +122,16 @@ def _note_suspect(outcome: Outcome, weight: Weight) -> None:
 def _refuted(claim: Claim, source: Outcome, outcomes: list[Outcome]) -> bool:
     """Whether a model with a fuller view of the same weight does not make the same claim."""
     for other in outcomes:
+        if other.has_unseen_user and claim.issue.needs_full_view:
+            if any(_agree(claim, theirs) for theirs in other.claims):
+                return True
         if other is source or other.is_test or source.is_test:
             continue
         if claim.issue.needs_full_view:
             if other.fills_for_users and claim.subject in other.filled:
                 return True
-            sees = claim.issue.site in other.applied
+            is_part = other.entry in source.entered and other.entry is not source.entry
+            sees = claim.issue.site in other.applied and not is_part
             sees &= claim.issue.weight is None or claim.subject in other.weights
         else:
             contains = source.entry in other.entered and other.entry not in source.entered
@@ -136,19 +151,20 @@ def _rank(claim: Claim) -> int:
     return SEVERITIES.index(claim.issue.severity)
 
 
-def settle(outcomes: list[Outcome], complete: bool) -> Iterator[tuple[str, Issue]]:
+def settle(outcomes: list[Outcome]) -> Iterator[tuple[str, Issue]]:
     """One issue for each mistake, however many layers and models it reaches."""
     standing: dict[tuple[str, Site], list[Claim]] = {}
     for outcome in outcomes:
         for claim in outcome.claims:
-            if (complete or not claim.issue.needs_full_view) and not _refuted(
-                claim, outcome, outcomes
-            ):
+            if not _refuted(claim, outcome, outcomes):
                 standing.setdefault((claim.rule, claim.issue.site), []).append(claim)
     for (rule, site), claims in standing.items():
         issue = max(claims, key=_rank).issue
-        wanted = {scheme for outcome in outcomes for scheme in outcome.demands.get(site, ())}
-        is_ambiguous = type(issue.repair) is UseScheme and (len(wanted) > 1 or not complete)
+        serving = [outcome for outcome in outcomes if site in outcome.reached]
+        wanted = {scheme for outcome in serving for scheme in outcome.demands.get(site, ())}
+        is_ambiguous = type(issue.repair) is UseScheme and (
+            len(wanted) > 1 or any(outcome.has_unseen_user for outcome in serving)
+        )
         if is_ambiguous or any(claim.issue.repair != issue.repair for claim in claims):
             issue = issue._replace(repair=None)
         yield rule, issue

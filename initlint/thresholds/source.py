@@ -43,9 +43,11 @@ MOST_ALTERNATIVES = 8
 # A definition with up to this many weight matrices is a layer or a helper: its users decide what
 # it feeds. A larger one is a model, whose last layer is taken for a head.
 MATRICES_IN_A_LAYER = 3
-# How far, and over how many definitions, to follow the users of one file's code.
+# How many files away, and for how many statements in all, to follow the users of one file's code.
 USER_HOPS = 6
-MOST_USERS = 150
+STEPS_FOR_USERS = 40_000
+# Reading a user costs about as much as this many statements, however little of it runs.
+STEPS_TO_START = 200
 
 # Refusing input
 

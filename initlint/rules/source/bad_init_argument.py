@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from initlint.source.description import Argument, Network, Spelling, Weight
 from initlint.source.issues import Issue, NameArgument
-from initlint.source.numbers import GAIN, QUOTIENT, ROOT, Number
+from initlint.source.numbers import GAIN, IGNORED_SLOPE, QUOTIENT, ROOT, Number
 from initlint.thresholds.source import LARGEST_LIKELY_STD
 
 BAD = """\
@@ -85,6 +85,8 @@ def _scheme(call: Spelling) -> Fault | None:
         return message, f"Write `{keyword}=` before it.", None if keyword in given else keyword
     if (gain := given.get("gain")) and isinstance(gain.value, str):
         return f"{gain.value!r} lands in `gain`.", f"Pass `calculate_gain({gain.value!r})`.", None
+    if (factor := _number(gain)) and factor.marks & IGNORED_SLOPE:
+        return "`calculate_gain` ignores this slope.", 'Ask it for `"leaky_relu"`.', None
     if (seed := _number(given.get("seed"))) and seed.known and seed.value % 1:
         return f"{seed.value:g} lands in `seed`.", "Use `VarianceScaling` to set a scale.", None
     number = _number(slope)
@@ -112,10 +114,18 @@ def _truncation(call: Spelling) -> Fault | None:
         for name, default in defaults.items()
     )
     for below, above in ((low, mean), (mean, high)):
-        if below and above and below.known and above.known and below.value >= above.value:
+        if below and above and _are_ordered(above, below):
             message = "The truncation bounds do not straddle the mean, so the values are lopsided."
             return message, "Set `a` below the mean and `b` above it.", None
     return None
+
+
+def _are_ordered(first: Number, second: Number) -> bool:
+    """Whether `first` is surely at most `second`. An unknown std is at least positive."""
+    unknowns = first.unknowns | second.unknowns
+    comparable = first.unknowns == second.unknowns or first.equals(0) or second.equals(0)
+    is_sure = not unknowns or (comparable and all(map(STD_NAME.search, unknowns)))
+    return is_sure and first.value <= second.value
 
 
 def _uniform(call: Spelling, weight: Weight) -> Fault | None:

@@ -69,7 +69,10 @@ def _stuck_at(use: Node, init: Init) -> Node | None:
     if use.fans and use.fans.fan_out.equals(1):
         return None
     is_table = use.kind == "read"
-    for step in flow.downstream(use, _keeps_units_equal):
+    # A table that is added to the signal, as positions are, makes no units of its own.
+    for step in flow.downstream(
+        use, lambda n: _keeps_units_equal(n) and not (is_table and n.kind == "add")
+    ):
         if step.kind == "multiply" and all(
             flow.is_constant(f, init.draw.is_zero) for f in step.inputs
         ):

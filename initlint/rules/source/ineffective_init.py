@@ -76,7 +76,11 @@ def _lost(network: Network) -> Iterator[Issue]:
     losses: dict[Site, list[Issue | None]] = {}
     for weight in network.weights:
         for position, init in enumerate(weight.inits):
-            if init.in_place and init.draw.kind in FRESH[1:] and not init.adjustments:
+            if (
+                init.in_place
+                and init.draw.kind in FRESH[1:]
+                and (weight.copy_of or not init.adjustments)
+            ):
                 loss = _on_copy(weight, init) or _overwritten(weight, init, position)
                 losses.setdefault(init.site, []).append(loss)
     yield from (found[0] for found in losses.values() if all(found) and found[0])

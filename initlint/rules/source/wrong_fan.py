@@ -13,7 +13,7 @@ from initlint.source import flow
 from initlint.source.description import Fans, Init, Network, Weight
 from initlint.source.formulas import formulas, numerator_over, scale_of
 from initlint.source.issues import Issue
-from initlint.source.numbers import AXIS, CALLED_FAN_IN, CALLED_FAN_OUT, Number, close
+from initlint.source.numbers import AXIS, CALLED_FAN_IN, CALLED_FAN_OUT, Number, close, product
 from initlint.thresholds.source import WRONG_FAN_RATIO
 
 BAD = """\
@@ -77,6 +77,9 @@ def _differ(used: Number, fan: Number) -> bool:
 def _read_by_scheme(weight: Weight, init: Init, fans: Fans) -> Number | None:
     scheme, read = init.draw.scheme, init.fans
     if scheme is None or read is None or weight.role not in ("parameter", "array"):
+        return None
+    # A fan from a reshaped view may be one of the same sizes under another name.
+    if not fans.fan_in.unknowns <= product(weight.shape or ()).unknowns:
         return None
     # Beside a zero factor, as in LoRA, the scale only sets how fast that factor learns.
     fed = [step for use in flow.layer_uses(weight) for step in flow.fed_by(use)]

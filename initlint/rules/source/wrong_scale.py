@@ -37,6 +37,8 @@ hidden = np.maximum(0, np.load("images.npy") @ W1)
 TABLE_NAME = re.compile(
     r"emb|quer|latent|proto|code|token|pos|mem|cent(er|re|roid)|key|slot|anchor"
 )
+# Matrices that make synthetic data.
+TRUTH_NAME = re.compile(r"true|star|teacher|target|real|gt")
 
 
 def check(network: Network) -> Iterator[Issue]:
@@ -91,7 +93,9 @@ def _unscaled(weight: Weight, init: Init) -> tuple[str, str] | None:
     is_layer = weight.role in ("dense", "conv", "recurrent") or (
         uses and len(uses) == len(weight.uses)
     )
-    is_table = weight.role in ("parameter", "array") and TABLE_NAME.search(weight.name.lower())
+    is_table = weight.role in ("parameter", "array") and any(
+        pattern.search(weight.name.lower()) for pattern in (TABLE_NAME, TRUTH_NAME)
+    )
     fans = flow.true_fans(weight)
     fed = [step for use in uses for step in flow.fed_by(use)]
     if (
@@ -119,8 +123,8 @@ def _unscaled(weight: Weight, init: Init) -> tuple[str, str] | None:
         return None
     remedy = "Scale it by √(2 / fan-in) before ReLU, and by √(1 / fan-in) otherwise."
     if not fans.fan_in.known:
-        is_formula = draw.std.marks & QUOTIENT and not grows_with_fan
-        return None if is_formula else ("is not scaled down for its fan-in.", remedy)
+        is_scaled = draw.std.value < 1 or (draw.std.marks & QUOTIENT and not grows_with_fan)
+        return None if is_scaled else ("is not scaled down for its fan-in.", remedy)
     growth = draw.std.value * math.sqrt(max(fans.fan_in.value, 0))
     if growth < UNSCALED_GROWTH:
         return None

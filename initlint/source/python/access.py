@@ -12,7 +12,7 @@ from initlint.source.numbers import Number
 from initlint.source.python import containers
 from initlint.source.python.libraries.assumed import assumed_method, pretrained, run_assumed
 from initlint.source.python.libraries.numpy import GENERATOR_NAME, draw_array
-from initlint.source.python.objects import Instance
+from initlint.source.python.objects import Bound, Class, Function, Instance
 from initlint.source.python.operations import index_tensor, operate
 from initlint.source.python.run import Run
 from initlint.source.python.tensors import (
@@ -47,6 +47,8 @@ IS_NORM = re.compile(r"norm|(?:^|[._])(?:bn|ln|gn)", re.IGNORECASE)
 
 def call(run: Run, callee: Any, arguments: Call) -> Any:
     kind = type(callee)
+    if "out" in arguments.keywords and kind not in (Function, Bound, Class):
+        run.hand_over("fill", Call(arguments.site, [arguments.keywords["out"]]), trusted=True)
     if kind is Either:
         return run.spread(callee, lambda option: call(run, option, arguments))
     if kind is Unknown:
@@ -61,10 +63,12 @@ def call(run: Run, callee: Any, arguments: Call) -> Any:
 def unresolved(run: Run, name: str, arguments: Call, trusted: bool = False) -> Any:
     values, site = arguments.values, arguments.site
     leaf = name.rpartition(".")[2]
+    if run.network.test and leaf == "step":
+        run.network.test.trains = True
     if run.network.test and holds_data(values):
         # Code that gets a model and a batch runs the one on the other.
         for model in values:
-            if type(model) is Instance or (type(model) is Unknown and model.model):
+            if type(model) is not Tensor and isinstance(model, (Value, dict)):
                 run.run_unseen(model, site)
     run.hand_over(leaf, arguments, trusted)
     if not trusted:

@@ -11,13 +11,15 @@ import libcst as cst
 from initlint.source.description import Network, Node, Site, Weight
 from initlint.source.flow import is_suspect
 from initlint.source.python.interpreter import Interpreter
-from initlint.source.python.objects import Class, Function, Instance, Scope
+from initlint.source.python.libraries.assumed import assume_parts
+from initlint.source.python.objects import Bound, Class, Function, Instance, Scope
 from initlint.source.python.outline import Block
 from initlint.source.python.project import Project
 from initlint.source.python.syntax import Place, chunk_of
 from initlint.source.python.tensors import Signal, Tensor, signals_in
 from initlint.source.python.triggers import multiplies
-from initlint.source.python.values import Call, Unknown, reachable, weights_in
+from initlint.source.python.values import ABSENT, Call, Unknown, options_of, reachable, weights_in
+from initlint.thresholds.source import STEPS_PER_MODEL
 
 FORWARD_METHODS = ("forward", "call", "__call__")
 # A method that is there to be called for its init. Running it would hide that nobody does.
@@ -70,7 +72,7 @@ def run_blind(project: Project, block: Block, owner: Block | None) -> Interprete
         scope = cls.scope
         # Its other methods work, and its attributes are unknown.
         args = [Instance(cls, site_of(owner))]
-        args[0].assumed, args[0].attrs["unseen"] = True, Unknown("module")
+        assume_parts(run, args[0])
     run.blind = function = value_of(run, block, scope)
     is_static = function.decorated("staticmethod", "classmethod")
     run.call(function, Call(site_of(block), [] if is_static else args))
@@ -79,68 +81,87 @@ def run_blind(project: Project, block: Block, owner: Block | None) -> Interprete
 
 def finish(run: Interpreter, result: Any, site: Site) -> None:
     """Run the models that were built but not run, as far as a verdict needs it."""
-    for tensor in reachable(result):
+    returned = reachable(result)
+    for tensor in returned:
         if type(tensor) is Tensor:
             tensor.mark_read()
     _end(signals_in(result), site)
-    done: set[int] = set()
-    # A model comes before its parts, except for containers, whose parts are built first.
-    queue = [found for found in reachable(result) if type(found) is Instance]
-    inner = {id(part) for whole in run.instances for part in _parts(whole)}
-    queue += [instance for instance in run.instances if id(instance) not in inner]
-    for instance in queue + run.instances:
-        if id(instance) not in done and not instance.assumed and not instance.unbuilt:
-            done.add(id(instance))
-            _exercise(run, instance, site)
+    built = [instance for instance in run.instances if not instance.unbuilt]
+    # A framework that we do not know may fill its models in its own time.
+    for weight in weights_in([instance for instance in built if instance.cls.partly_unknown]):
+        weight.escaped = True
+    bare = _bare_parameters(built)
+    waiting = {w for w in run.network.weights if _awaits_use(w) and w not in bare}
+    # Whole models go first. Their parts run alone only if the whole did not get to them.
+    inner = {id(part) for whole in built for part in _parts(whole)}
+    wholes = [instance for instance in built if id(instance) not in inner]
+    for instance in dict.fromkeys([*(v for v in returned if type(v) is Instance), *wholes, *built]):
+        if run.steps < STEPS_PER_MODEL and not instance.assumed and not instance.unbuilt:
+            _exercise(run, instance, waiting, site)
     run.network.selections += run.selections.missed(run.instances)
+
+
+def _awaits_use(weight: Weight) -> bool:
+    return not weight.uses and not weight.assumed and is_suspect(weight)
 
 
 def _parts(instance: Instance) -> Iterator[Any]:
     for value in instance.contents():
-        yield from value if isinstance(value, (list, tuple)) else getattr(value, "options", [value])
+        yield from value if isinstance(value, (list, tuple)) else options_of(value)
 
 
-def _exercise(run: Interpreter, instance: Instance, site: Site) -> None:
-    builds_late = instance.cls.descends_from("KerasLayer", "FlaxModule")
-    own = [value.weight for value in instance.attrs.values() if type(value) is Tensor]
-    bare = _bare_parameters(instance)
-    pending = [w for w in weights_in(instance) if not w.uses and is_suspect(w) and w not in bare]
-    pending = [weight for weight in pending if not weight.assumed]
-    empty = [weight for weight in own if weight.start_if("empty") and weight.role != "array"]
-    arrays = [weight for weight in own if weight.role == "array" and not weight.learns]
-    if not (
-        pending or empty or builds_late or (arrays and not instance.cls.descends_from("Module"))
-    ):
-        return
-    methods = dict(_methods(run, instance.cls))
-    forward = next((methods[name] for name in FORWARD_METHODS if name in methods), None)
-    if not instance.has_run and (forward or instance.cls.scope is None):
-        inputs = _inputs(forward, site) if forward else Call(site, [_input(site)])
-        _end(signals_in(instance.call(run, inputs)), site)
-    for name, method in methods.items():
-        waiting = [w for w in pending + arrays if not w.uses] + [
-            w for w in empty if w.start_if("empty")
-        ]
-        if name in FORWARD_METHODS or name.startswith("__") or INIT_METHOD.search(name):
-            continue
-        if isinstance(method.source, Block) and not method.decorated("property", "classmethod"):
-            attributes = method.source.words & instance.attrs.keys()
-            held = weights_in([instance.attrs[attribute] for attribute in attributes])
-            trains = "-=" in method.source.code and any(weight in arrays for weight in held)
-            if (trains or any(w in held for w in waiting)) and method.source not in run.entered:
-                _maybe(run, instance, name, _inputs(method, site))
+def _own_weights(instance: Instance) -> list[Weight]:
+    return [part.weight for part in _parts(instance) if type(part) is Tensor]
 
 
-def _bare_parameters(model: Instance) -> set[Weight]:
+def _bare_parameters(instances: list[Instance]) -> set[Weight]:
     """The parameters of classes with no product in their code: tokens, tables and offsets."""
-    found: set[Weight] = set()
-    for part in reachable(model):
-        if type(part) is Instance and not part.unbuilt and part.cls.scope:
-            blocks = [cls.scope.block for cls in part.cls.lineage if cls.scope]
-            if not any(block is None or multiplies(block) for block in blocks):
-                held = weights_in([v for v in part.attrs.values() if type(v) is not Instance])
-                found.update(weight for weight in held if weight.role == "parameter")
-    return found
+    classes = {instance.cls for instance in instances if instance.cls.scope}
+    plain = {
+        cls
+        for cls in classes
+        if all(c.scope.block and not multiplies(c.scope.block) for c in cls.lineage if c.scope)
+    }
+    owned = (w for instance in instances if instance.cls in plain for w in _own_weights(instance))
+    return {weight for weight in owned if weight.role == "parameter"}
+
+
+def _exercise(run: Interpreter, instance: Instance, waiting: set[Weight], site: Site) -> None:
+    cls, own = instance.cls, _own_weights(instance)
+    if instance.has_run and cls.scope is None:
+        return
+    waiting -= {weight for weight in waiting if weight.uses}
+    pending = [weight for weight in weights_in(instance) if weight in waiting] if waiting else []
+    empty = [weight for weight in own if weight.start_if("empty") and weight.role != "array"]
+    # Only training shows that an array with an ordinary name is a weight.
+    arrays = [
+        w for w in own if w.role == "array" and not w.learns and not cls.descends_from("Module")
+    ]
+    if not (pending or empty or arrays or cls.descends_from("KerasLayer", "FlaxModule")):
+        return
+    methods = dict(_methods(run, cls))
+    forward = next((methods[name] for name in FORWARD_METHODS if name in methods), None)
+    if not instance.has_run and (forward or cls.scope is None):
+        is_callable = cls.find(run, "__call__") is not ABSENT or not forward
+        inputs = _inputs(forward, site) if forward else Call(site, [_input(site)])
+        _end(
+            signals_in(run.call(instance if is_callable else Bound(forward, [instance]), inputs)),
+            site,
+        )
+    for name, method in methods.items():
+        block = method.source
+        wanted = [w for w in pending if not w.uses] + [w for w in empty if w.start_if("empty")]
+        if not isinstance(block, Block) or block in run.entered or not _is_ordinary(method):
+            continue
+        wanted += arrays if "-=" in block.code or "+=" in block.code else []
+        mentioned = [instance.attrs[word] for word in block.words & instance.attrs.keys()]
+        if wanted and not set(wanted).isdisjoint(weights_in(mentioned)):
+            _maybe(run, instance, name, _inputs(method, site))
+
+
+def _is_ordinary(method: Function) -> bool:
+    is_special = method.name.startswith("__") or method.decorated("property", "classmethod")
+    return not is_special and not INIT_METHOD.search(method.name)
 
 
 def _maybe(run: Interpreter, instance: Instance, name: str, call: Call) -> None:
@@ -184,7 +205,7 @@ def _use_arrays(run: Interpreter, result: Any, scope: Scope, site: Site) -> None
     tensors = [v for v in reachable(result) if type(v) is Tensor and v.weight.role == "array"]
     named = {tensor.weight.name: tensor for tensor in tensors}
     for block in scope.block.statements() if scope.block else ():
-        if not any(is_suspect(t.weight) and not t.weight.uses for t in tensors):
+        if not any(tensor.weight.is_matrix and not tensor.weight.uses for tensor in tensors):
             return
         if block.kind != "def" or block in run.entered or not _multiplies(block, scope):
             continue

@@ -245,6 +245,8 @@ def _unary(run: Interpreter, node: cst.UnaryOperation, scope: Scope) -> Any:
         return value if type(node.operator) is cst.Plus else Unknown("value")
     if type(value) is Signal:
         return step("pass", Place(scope.chunk, node), [value.node])
+    if type(value) is Tensor and value.weight.name:
+        return value
     return arithmetic(run, "*", value, -1, Place(scope.chunk, node))
 
 

@@ -43,7 +43,6 @@ from initlint.thresholds.source import (
     STEPS_PER_MODEL,
 )
 
-
 HOUSEKEEPING = re.compile(r"^_?(?:is|has|check|requires?|validate)_|log(?:ger)?\b|deprecat|version")
 
 

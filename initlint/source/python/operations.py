@@ -16,6 +16,7 @@ from initlint.source.description import (
     Node,
     Site,
     Spelling,
+    weighted,
 )
 from initlint.source.flow import upstream
 from initlint.source.numbers import AXIS, ONE, ZERO, Number, product, stand_in
@@ -158,6 +159,8 @@ def on_signal(run: Run, name: str, call: Call) -> Any:
         return step("pass", site, [as_node(run, source, site)], "reshaped" if reshapes else "")
     if name == "sum":
         return step("scale", site, [as_node(run, source, site)])
+    if name == "rsqrt":
+        return step("opaque", site, [as_node(run, source, site)], name)
     if name == "exp":
         return step("activation", site, [as_node(run, source, site)], name)
     return ABSENT
@@ -254,7 +257,10 @@ def index_tensor(run: Run, tensor: Tensor, key: Any, site: Site) -> Any:
     """Slices give a view; indexing by a tensor or a list gives a copy."""
     keys = list(key) if type(key) is tuple else [key]
     if signals_in(keys):
-        return Signal(as_node(run, tensor, site))
+        is_table = tensor.weight.name and tensor.weight.is_matrix
+        return Signal(
+            weighted("read", site, tensor.origin) if is_table else as_node(run, tensor, site)
+        )
     if any(type(k) is Tensor or isinstance(k, list) for k in keys):
         copy = derive(run, tensor, site, same_values=True)
         return copy.view(None, partial=tensor.origin.role == "array")

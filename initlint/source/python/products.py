@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from initlint.source.description import Fans, Node, Site, channels_first_fans
+from initlint.source.description import ZEROS, Fans, Node, Site, channels_first_fans, weighted
 from initlint.source.numbers import Number, calculate, product
 from initlint.source.python.run import Run
 from initlint.source.python.tensors import (
     Signal,
     Tensor,
     adjust,
+    allocate,
     as_node,
     derive,
     step,
@@ -51,6 +52,8 @@ def _on_tensors(run: Run, symbol: str, left: Any, right: Any, site: Site) -> Ten
         tensor, operand = right, left
     if type(operand) is Tensor:
         operand.mark_read()
+    if symbol == "*" and type(operand) in (int, float) and operand == 0:
+        return allocate(run, site, ZEROS, tensor.shape)
     reverses = tensor is right and symbol not in ("+", "*")
     if type(operand) is Tensor or reverses or tensor.origin.role != "array":
         result = derive(run, tensor, site)
@@ -76,10 +79,14 @@ def _on_signals(run: Run, symbol: str, left: Any, right: Any, site: Site) -> Sig
         return step("add", site, [as_node(run, side, site) for side in (left, right)])
     if symbol == "*" and number is None:
         second = as_node(run, other, site)
+        if "rsqrt" in (node.name, second.name):
+            return step("norm", site, [node, second])
         return (
             _swish(node, second) or _swish(second, node) or step("multiply", site, [node, second])
         )
-    if symbol == "*" or (symbol == "/" and signal is left):
+    if symbol == "/" and type(left) is type(right):
+        return step("norm", site, [node, other.node])
+    if symbol in ("*", "/"):
         return step("pass" if number and number.equals(1) else "scale", site, [node])
     return step("opaque", site, [node])
 
@@ -108,6 +115,9 @@ def is_layer_weight(value: Any) -> bool:
 
 
 def matrix_product(run: Run, left: Any, right: Any, site: Site) -> Any:
+    if is_layer_weight(left) and is_layer_weight(right) and not (left.partial or right.partial):
+        # Two factors of one matrix, whose use is yet to come.
+        return apply_weight(run, left, right, None, site)
     if is_layer_weight(right) and not (is_layer_weight(left) and _is_row(right)):
         shape = right.shape
         fans = Fans(shape[-2], shape[-1]) if shape and len(shape) > 1 else None
@@ -116,7 +126,9 @@ def matrix_product(run: Run, left: Any, right: Any, site: Site) -> Any:
         shape = left.shape
         fans = Fans(shape[-1], shape[-2]) if shape and len(shape) > 1 else None
         return apply_weight(run, left, right, fans, site)
-    if Signal not in (type(left), type(right)):
+    if all(type(side) is Tensor and side.partial and side.weight.name for side in (left, right)):
+        return apply_weight(run, right, Signal(weighted("read", site, left.origin)), None, site)
+    if not {Signal, Unknown} & {type(left), type(right)}:
         return Unknown("product")
     # An array that has yet to show that it is trained.
     for array, other in ((right, left), (left, right)):

@@ -17,8 +17,8 @@ from initlint.source.description import (
     Node,
     Site,
     Sweep,
-    Trial,
     Weight,
+    trial_of,
 )
 from initlint.source.python.values import (
     ABSENT,
@@ -237,12 +237,8 @@ class Run(ABC):
     def note_trial(
         self, weights: list[Weight], site: Site, starts: Mapping[Weight, Init | None] = {}
     ) -> None:
-        """Note a test's run of these weights if they are constant, now or in `starts`."""
-        matrices = [w for w in weights if w.is_matrix and (w.learns or w.role != "array")]
-        judged = [w for w in matrices if w.role != "embedding"] or matrices
-        inits = [starts[w] if w in starts else w.start_if("constant") for w in judged]
-        if self.network.test and inits and all(inits):
-            self.network.test.trials.append(Trial(site, tuple(filter(None, inits))))
+        if self.network.test and (trial := trial_of(weights, site, starts)):
+            self.network.test.trials.append(trial)
 
     def run_unseen(self, model: Any, site: Site) -> None:
         """Note that a model runs, in code that we do not follow."""

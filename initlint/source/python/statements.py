@@ -43,6 +43,8 @@ def execute(run: Interpreter, statements: Sequence[Any], scope: Scope) -> Exit:
 def assign(run: Interpreter, target: Any, value: Any, scope: Scope) -> None:
     kind, site = type(target), Place(scope.chunk, target)
     if kind is cst.Name:
+        if type(value) is Tensor and not value.weight.name:
+            value.christen(target.value)
         run.store(scope.variables, target.value, _named(value, target.value))
     elif kind is cst.Attribute:
         owner = evaluate(run, target.value, scope)

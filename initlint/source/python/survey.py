@@ -24,7 +24,7 @@ from initlint.source.python.testcases import run_lone_fixture, run_test
 from initlint.source.python.triggers import is_fixture, tests_in
 from initlint.source.python.users import unapplied, users_of
 from initlint.source.text import SourceError
-from initlint.thresholds.source import MOST_USERS, USER_HOPS
+from initlint.thresholds.source import STEPS_FOR_USERS, STEPS_TO_START, USER_HOPS
 
 
 class Survey:
@@ -32,10 +32,10 @@ class Survey:
         self.project, self.judge = project, judge
         self.path = seeds[0].outline.source.path
         self.outcomes: list[Outcome] = []
-        # Whether every user that mattered was reached.
-        self.complete = True
         self._focus: set[Block] = set()
-        self._users = 0
+        # Functions that hand a whole model on, untouched, each with the definition of that model.
+        self._couriers: dict[Block, Block] = {}
+        self._steps = 0
         for seed in seeds:
             self._examine(seed)
         reached = {
@@ -61,15 +61,10 @@ class Survey:
             for user in users_of(self.project, block, nearby):
                 if _serves_tests(user) and not _serves_tests(block):
                     continue
-                if any(o.entry is user and block in o.entered for o in self.outcomes):
-                    continue
-                self._users += 1
-                if hops >= USER_HOPS or self._users > MOST_USERS:
-                    self.complete = False
-                    return
-                # A user that cannot be parsed is reported when its own file is checked.
-                with suppress(SourceError):
-                    self._examine(user)
+                if hops >= USER_HOPS or self._steps > STEPS_FOR_USERS:
+                    self._doubt(block)
+                    break
+                self._follow(user, block)
                 if user not in queued:
                     queued.add(user)
                     queue.appendleft((user, hops + (not nearby), True))
@@ -77,7 +72,32 @@ class Survey:
                 if not self._is_open(block):
                     break
 
-    def _examine(self, block: Block) -> None:
+    def _follow(self, user: Block, block: Block) -> None:
+        def is_reached() -> bool:
+            return any(o.entry is user and block in o.entered for o in self.outcomes)
+
+        if is_reached():
+            return
+        if self._only_passes_on(user, block):
+            self._couriers[user] = self._couriers.get(block, block)
+            return
+        # A user that cannot be parsed is reported when its own file is checked.
+        with suppress(SourceError):
+            self._steps += self._examine(user)
+        if not is_reached() and triggers.FILLS_A_MODEL.search(user.code):
+            self._doubt(block)
+
+    def _doubt(self, block: Block) -> None:
+        for outcome in self.outcomes:
+            outcome.has_unseen_user |= outcome.entry is self._couriers.get(block, block)
+
+    def _only_passes_on(self, user: Block, block: Block) -> bool:
+        own = [outcome for outcome in self.outcomes if outcome.entry is block]
+        is_whole = block in self._couriers or any(outcome.is_whole_model for outcome in own)
+        return is_whole and user.kind != "class" and not triggers.MAY_FILL.search(user.code)
+
+    def _examine(self, block: Block) -> int:
+        """Run a definition, and tell how much work that was."""
         if tests := tests_in(block):
             done = any(outcome.entry is block for outcome in self.outcomes)
             runs = [
@@ -88,14 +108,19 @@ class Survey:
                 [] if _serves_tests(block) else [run_definition(self.project, block, self._focus)]
             )
         self.outcomes += [self._outcome(run, block) for run in runs]
+        return sum(run.steps + STEPS_TO_START for run in runs)
 
     def _outcome(self, run: Interpreter, block: Block, blind: bool = False) -> Outcome:
         return summarise(run.network, self.judge, block, run.entered, blind)
 
     def _is_open(self, block: Block) -> bool:
+        block = self._couriers.get(block, block)
         if _serves_tests(block):
             return not tests_in(block) or block.kind == "class"
-        own = (outcome for outcome in self.outcomes if outcome.entry is block)
+        own = [outcome for outcome in self.outcomes if outcome.entry is block]
+        is_helper = block.kind == "def" and block.outline.source.path == self.path
+        if is_helper and any(outcome.fills_arguments for outcome in own):
+            return True
         return any(outcome.is_open(self.path, self.outcomes) for outcome in own)
 
     def _look_closer(self, seed: Block, reached: dict[Site, str]) -> Iterator[Outcome]:

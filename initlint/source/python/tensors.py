@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -23,6 +24,7 @@ from initlint.source.python.run import Run
 from initlint.source.python.values import Either, Unknown, Value, as_number, as_size, reachable
 
 Shape = tuple[Number, ...] | None
+WHOLE_SHAPE = re.compile(r"shape|\bsize$|dims$|sizes$|\)$|item$")
 
 
 @dataclass(eq=False, slots=True)
@@ -88,9 +90,13 @@ def shape_from(sizes: list[Any]) -> Shape:
     """The shape given as `f(2, 3)` or `f((2, 3))`. A lone unknown may be a whole shape."""
     if len(sizes) == 1 and isinstance(sizes[0], (list, tuple)):
         sizes = list(sizes[0])
-    elif len(sizes) == 1 and type(sizes[0]) not in (int, Number):
+    elif len(sizes) == 1 and type(sizes[0]) not in (int, Number) and not _is_length(sizes[0]):
         return None
     return tuple(as_size(size) for size in sizes)
+
+
+def _is_length(value: Any) -> bool:
+    return type(value) is Unknown and not WHOLE_SHAPE.search(value.name)
 
 
 def as_tensor(run: Run, value: Any, site: Site) -> Tensor | None:
@@ -130,6 +136,9 @@ def copy_values(run: Run, target: Tensor, source: Any, site: Site) -> Tensor:
     """`target.copy_(source)`: the source's init becomes the target's."""
     if type(source) is Either:
         run.spread(source, lambda option: copy_values(run, target, option, site))
+        return target
+    if type(source) is Signal and target.weight.uses and target.weight.role == "array":
+        target.weight.trained = True
         return target
     if type(source) is Tensor:
         source.mark_read()

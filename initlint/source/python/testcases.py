@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from initlint.source.description import Site, Test
+from initlint.source.description import Init, Site, Test
+from initlint.source.flow import layer_uses
 from initlint.source.python.entries import site_of, start, value_of
 from initlint.source.python.interpreter import Interpreter
 from initlint.source.python.objects import Function, Instance, Scope
 from initlint.source.python.outline import Block
 from initlint.source.python.project import Project
-from initlint.source.python.triggers import is_fixture
+from initlint.source.python.triggers import is_fixture, is_test_file
 from initlint.source.python.values import ABSENT, Call, Items, Unknown, present, reachable
 
 SET_UP = ("setUpClass", "setup_class", "setUp", "setup_method", "setup")
@@ -28,7 +30,7 @@ def fixture_name(block: Block) -> str:
 class Session:
     def __init__(self, project: Project, block: Block, name: str) -> None:
         self.run, self.scope = start(project, block)
-        self.run.network.test = Test(name)
+        self.test = self.run.network.test = Test(name)
         self.site: Site = site_of(block)
         self.case: Any = None
         self._values: dict[str, Any] = {}
@@ -89,6 +91,30 @@ class Session:
                 # What `setUpClass` puts on the class, the test reads from its instance.
                 self.run.call(method, Call(self.site, [self.case]))
 
+    def close(self) -> Interpreter:
+        weights = self.run.network.weights
+        if not self.test.trials and all(weight.role == "array" for weight in weights):
+            # With no module in sight, the model is the arrays that the test multiplies by.
+            self.run.note_trial([weight for weight in weights if layer_uses(weight)], self.site)
+        self.test.trials = [
+            trial._replace(inits=tuple(map(self._in_test_code, trial.inits)))
+            for trial in self.test.trials
+            if len(trial.inits) > 1 or not self._is_by_design(trial.inits[0])
+        ]
+        return self.run
+
+    def _is_test_code(self, site: Site) -> bool:
+        return site.path == self.scope.path or is_test_file(site.path)
+
+    def _is_by_design(self, init: Init) -> bool:
+        """A layer whose own constructor zeroes it is tested as it is meant to be."""
+        return bool(init.constructors) and not self._is_test_code(init.site)
+
+    def _in_test_code(self, init: Init) -> Init:
+        """The library's helper does what it says; the test's call of it is the mistake."""
+        sites = filter(self._is_test_code, (init.site, *reversed(init.callers)))
+        return replace(init, site=next(sites, init.site))
+
 
 def run_test(project: Project, test: Block, owner: Block) -> Interpreter:
     session = Session(project, test, test.name)
@@ -99,7 +125,7 @@ def run_test(project: Project, test: Block, owner: Block) -> Interpreter:
         session.case.is_test_case = True
     session.set_up()
     session.call(value_of(session.run, test, scope))
-    return session.run
+    return session.close()
 
 
 def run_lone_fixture(project: Project, block: Block) -> Interpreter:
@@ -109,4 +135,4 @@ def run_lone_fixture(project: Project, block: Block) -> Interpreter:
     models = (v for v in reachable(value) if type(v) is Instance or getattr(v, "model", None))
     if model := next(models, None):
         session.run.run_unseen(model, session.site)
-    return session.run
+    return session.close()

@@ -17,6 +17,7 @@ SETS_WEIGHTS = re.compile(
     |register_buffer\([^\n]*(?:\n[^\n]*){0,2}(?:empty|Tensor\()
     |(?:kernel|embeddings?|bias)_init|initializers\b|_initializer\(
     |(?:weight|param|kernel|\.data)[^\n]*(?:fill_|zero_|copy_)\(
+    |(?<!def\ )\b(?!__)\w*init\w*\((?:self|[\w.]*(?:model|net)\w*)[,)]|\w\.reset_parameters\(\)
     |\.data(?:\[[^\n]*\])?\ *[*/]?=[^=]""",
     re.VERBOSE,
 )
@@ -29,16 +30,24 @@ WEIGHT_TARGET = re.compile(
     (?:\[[^\n]*\])?(?:\ *=|\.append\()|(?:param|network|model)\w*(?:\[""[^\n]*\]\ *=|\ *=\ *[{[])""",
     re.VERBOSE,
 )
+MAKES_WEIGHTS = re.compile(
+    r"\A\s*def \w*(?:init|params|weights|layers)\w*\(|in [\w.]+\.parameters\(\):"
+)
 PRODUCT = re.compile(r"[\w)\]] *@|(?:dot|mul|mm|einsum|linear|conv\w*\dd)\(|\)\.sum\(")
 LISTS_LAYERS = re.compile(r"ModuleList|Sequential")
 REPEATS = re.compile(
-    r"\]\s*\*|\*\s*\[|[(\[]\s*[\w.]+\s+for\s|(?:append|add|add_module)\((?:[^\n,]*,\s*)?[\w.]+\)"
+    r"\]\s*\*|\bcopy\(|\*\s*\[|[(\[]\s*[\w.]+\s+for\s|(?:append|add|add_module)\((?:[^\n,]*,\s*)?[\w.]+\)"
 )
 FILLS = re.compile(
     r"[zZ]eros?(?!_grad)|[oO]nes|fill_?\(|[cC]onstant|full(?:_like)?\(|mul_\(0|\*=? *0\b|\] = \d"
 )
-HANDLES_WEIGHTS = re.compile(r"[wW]eight|[pP]aram|kernel|init|state|tree|\.data|variables|\bW\w?\b")
+HANDLES_WEIGHTS = re.compile(
+    r"[wW]eight|[pP]aram|zero(?!s|_grad)\w+\(|kernel|init|state|tree|\.data|variables|\bW\w?\b"
+)
 FILLS_IN_PLACE = re.compile(r"\binit\.\w+\(|weight[^\n]*(?:fill|zero)_\(")
+# Without one of these, a function that builds a model leaves its weights as they are.
+MAY_FILL = re.compile(r"init|reset|apply|load|parameters|modules|weight|Sequential|_\(|\.data")
+FILLS_A_MODEL = re.compile(r"(?<!__)init|reset|\.apply\(|load_|_\(\w*\.?(?:weight|data)")
 # A call whose arguments can be judged without knowing the layer.
 TAKES_ARGUMENTS = re.compile(r"(?:[nN]ormal|[uU]niform)_?\(")
 
@@ -64,7 +73,8 @@ def _names_weights(code: str) -> bool:
     drawn = (
         " ".join(lines[max(n - 1, 0) : n + 1]) for n, s in enumerate(lines) if ARRAYS.search(s)
     )
-    return any(map(WEIGHT_TARGET.search, drawn)) or bool("-=" in code and PRODUCT.search(code))
+    is_trained = ("-=" in code or "+=" in code) and "np." in code and PRODUCT.search(code)
+    return any(map(WEIGHT_TARGET.search, drawn)) or bool(is_trained or MAKES_WEIGHTS.search(code))
 
 
 def multiplies(block: Block) -> bool:
@@ -115,6 +125,11 @@ def seeds(outline: Outline) -> list[Block]:
             else sets_weights(block.code) or (aliases and not aliases.isdisjoint(block.words))
         )
     ]
+    # Whoever calls a helper of this file may be where it goes wrong.
+    helpers = {block.name for block in found if block.kind == "def"}
+    aliases |= helpers
+    if helpers and not in_tests:
+        found = [b for b in outline.definitions if b in found or not helpers.isdisjoint(b.words)]
     script = "\n".join(statement.code for statement in outline.script)
     is_model = sets_weights(script) or any(alias in script for alias in aliases)
     return [*found, outline.root] if is_model and not in_tests else found

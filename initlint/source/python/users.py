@@ -15,11 +15,11 @@ from initlint.source.python.syntax import Place, chunk_of, init_calls
 from initlint.source.python.testcases import fixture_name
 from initlint.source.python.triggers import is_fixture
 
-INIT_NAME = re.compile(r"init|xavier|glorot|kaiming", re.IGNORECASE)
+INIT_NAME = re.compile(r"init|reset_(?:param|weight)|xavier|glorot|kaiming", re.IGNORECASE)
 # Naming a class as a parameter's type, or a result's, builds nothing.
 ANNOTATION = re.compile(r"(?:->|(?<=[\w]):(?= *[A-Z])) *[\w.| ]+(?:\[[^\n=]*\])?(?= *[,=):\n])")
-# Frameworks and their users call these without naming the class.
-CONVENTIONS = re.compile(r"__\w+__|reset_parameters|test\w*")
+# Python and pytest call these without naming them.
+CONVENTIONS = re.compile(r"__\w+__|test\w*")
 
 
 def users_of(project: Project, block: Block, nearby: bool) -> Iterator[Block]:
@@ -82,10 +82,13 @@ def unapplied(project: Project, owner: Block) -> Iterator[Unapplied]:
         if not _is_named(project, block, owner):
             chunk = chunk_of(block)
             if sites := tuple(Place(chunk, call) for call in init_calls(chunk.node.body)):
-                is_built = owner is block or any(
-                    any(users_of(project, owner, nearby)) for nearby in (True, False)
-                )
-                yield Unapplied(name, sites, offered=not name.startswith("_") and not is_built)
+                yield Unapplied(name, sites, _is_offered(block))
+
+
+def _is_offered(block: Block) -> bool:
+    """Whether it is part of what a package offers to code that we cannot see."""
+    folder = os.path.dirname(block.outline.source.path)
+    return not block.name.startswith("_") and os.path.exists(os.path.join(folder, "__init__.py"))
 
 
 def _fills_a_model(block: Block, owner: Block) -> bool:
@@ -96,7 +99,8 @@ def _fills_a_model(block: Block, owner: Block) -> bool:
         return False
     if owner is block:
         return "weight" in block.words and bool(builds.search(block.outline.code))
-    return True
+    # A tensor that stays empty is the graver finding, and enough.
+    return not re.search(r"\b(?:empty|\w*Tensor)\(", owner.code)
 
 
 def _is_named(project: Project, block: Block, owner: Block) -> bool:
@@ -104,7 +108,9 @@ def _is_named(project: Project, block: Block, owner: Block) -> bool:
     mention = re.compile(rf"(?<!def )\b{name}\b")
     if owner is block:
         return any(mention.search(text) for text in _texts(project, block, name))
-    if any(mention.search(other.code) for other in owner.children if other is not block):
+    # A statement that only names the method lacks the brackets that would call it.
+    code = re.sub(rf"(?m)^\s*self\.{name}\s*$", "", owner.code.replace(block.code, ""))
+    if mention.search(code):
         return True
     run, scope = start(project, owner)
     for cls in value_of(run, owner, scope).lineage[1:]:

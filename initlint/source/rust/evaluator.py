@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tree_sitter import Node as Syntax
 
 from initlint.frameworks import candle as facts
-from initlint.source.description import Network, Node, Site, Trial, Weight
+from initlint.source.description import Network, Node, Site, Weight, trial_of
 from initlint.source.flow import upstream
 from initlint.source.numbers import Number, calculate, stand_in
 from initlint.source.rust.candle import (
@@ -27,6 +27,8 @@ from initlint.thresholds.source import ASSUMED_COUNT, CALL_DEPTH, STEPS_PER_MODE
 
 Variables = dict[str, Any]
 NUMBER = re.compile(r"\d[\d.]*(?:e[-+]?\d+)?")
+# Functions that take a model without running it.
+BOOKKEEPING = re.compile(r"save|load|count|param|drop|new|from")
 GENERICS = re.compile(r"(?:::)?<.*>|\s+", re.DOTALL)
 
 
@@ -171,7 +173,7 @@ class Evaluator:
         return [None] * ASSUMED_COUNT
 
     def _on_closure_expression(self, node: Syntax, variables: Variables) -> Any:
-        return Closure(node, variables)
+        return Closure(node, dict(variables))
 
     def _call_closure(self, closure: Closure, args: list[Any]) -> Any:
         inner, declared = dict(closure.variables), closure.node.child_by_field_name("parameters")
@@ -235,12 +237,14 @@ class Evaluator:
         owner = path[-2] if len(path) > 1 and path[-2] not in ("super", "crate", "self") else ""
         if function := self.find(owner, path[-1]):
             return self.invoke(function, args)
-        if len(args) > 1 and isinstance(args[0], Struct):
+        if any(isinstance(arg, Struct) for arg in args) and not BOOKKEEPING.search(path[-1]):
             self.note_run(held_by(args), site)
         return self.candle.function(path, args, site)
 
     def method(self, receiver: Any, name: str, args: list[Any], site: Site) -> Any:
         first = args[0] if args else None
+        if self.network.test and name in ("backward_step", "step"):
+            self.network.test.trains = True
         if name in facts.SAME_VALUE:
             return receiver
         if name in ("apply", "apply_t") and first is not None:
@@ -298,9 +302,8 @@ class Evaluator:
         return result
 
     def note_run(self, weights: list[Weight], site: Site) -> None:
-        inits = [weight.start_if("constant") for weight in weights if weight.is_matrix]
-        if self.network.test and not self._in_model and inits and all(inits):
-            self.network.test.trials.append(Trial(site, tuple(filter(None, inits))))
+        if self.network.test and not self._in_model and (trial := trial_of(weights, site)):
+            self.network.test.trials.append(trial)
 
 
 def _name(value: Any, name: str) -> None:

@@ -55,11 +55,13 @@ class RustFile:
         self.root = Parser(RUST).parse(self.data).root_node
 
     def check_syntax(self) -> None:
-        node = self.root
-        while node.has_error and not node.is_error and not node.is_missing:
-            node = next((child for child in node.children if child.has_error), node.children[-1])
-        if self.root.has_error:
-            raise self.source.error(node.start_point[0] + 1, "syntax error. Mend it first.")
+        """The grammar lags behind Rust's types, so errors within a type's definition pass."""
+        broken = [self.root] if self.root.has_error else []
+        for node in broken:
+            if node.is_error or node.is_missing:
+                raise self.source.error(node.start_point[0] + 1, "syntax error. Mend it first.")
+            if not node.type.endswith(("_type", "type_item", "field_declaration", "trait_bounds")):
+                broken += [child for child in node.children if child.has_error]
 
     def macro_arguments(self, tokens: Node) -> list[Node]:
         """A macro's arguments are bare tokens, unless they are parsed again as an expression."""

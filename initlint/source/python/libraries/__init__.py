@@ -70,6 +70,8 @@ def call_unlisted(run: Run, dotted: str, call: Call) -> Any:
         return call.args[0]
     if leaf.endswith("_") and (init := torch.initializer(leaf, extended=True)) is not ABSENT:
         return run.call(init, call)
+    if "distributed" in dotted:
+        return run.unresolved(dotted, call, trusted=True)
     is_framework = package in NEVER_READ or package in ("einops", "scipy")
     if is_framework and (result := operate(run, leaf, call)) is not ABSENT:
         return result

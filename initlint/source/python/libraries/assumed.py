@@ -22,7 +22,7 @@ SAME_MODEL = frozenset({"eval", "train", "requires_grad_"})
 RUNNING = frozenset({"forward", "generate", "predict", "encode", "decode", "sample"})
 VISION = re.compile(r"vision|timm|resnet|vgg|densenet|efficientnet|mobilenet|convnext", re.I)
 # The layers that a stand-in holds, by name and class.
-GENERIC_PARTS = {"hidden": "Linear", "dense": "Linear"}
+GENERIC_PARTS = {"_first": "Linear", "_second": "Linear"}
 VISION_PARTS = {"conv1": "Conv2d", "conv2": "Conv2d", "fc": "Linear"}
 
 
@@ -36,13 +36,17 @@ def assume_layer(run: Run, cls: Class, site: Site) -> Instance:
     return layer
 
 
-def _assume_model(run: Run, unknown: Unknown, site: Site, parts: dict[str, str]) -> Instance:
-    model = assume_layer(run, MODULE, site)
+def assume_parts(run: Run, model: Instance, parts: dict[str, str] = GENERIC_PARTS) -> None:
+    model.assumed = True
     for name, cls in parts.items():
-        model.attrs[name] = assume_layer(run, layer_class(cls), site)
+        model.attrs[name] = assume_layer(run, layer_class(cls), model.site)
     # Lets a test for any other class of layer go either way.
     model.attrs["unseen"] = Unknown("module")
-    unknown.model = model
+
+
+def _assume_model(run: Run, unknown: Unknown, site: Site, parts: dict[str, str]) -> Instance:
+    unknown.model = model = assume_layer(run, MODULE, site)
+    assume_parts(run, model, parts)
     return model
 
 

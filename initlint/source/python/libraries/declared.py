@@ -161,6 +161,7 @@ def forward(run: Run, call: Call) -> Any:
         return step("opaque", site, [source])
     weight = tensor.weight
     if not weight.uses:
+        source.width = source.width or stand_in(f"width {run.new_arm()}")
         _build(run, weight, source.width, layer.attrs["initializer"])
     fans = None if weight.role == "embedding" else weight.fans
     result = through_layer(run, site, weight, Signal(source), fans)

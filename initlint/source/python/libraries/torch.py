@@ -7,7 +7,7 @@ from typing import Any
 from initlint.frameworks import initializers
 from initlint.frameworks.operations import plain_name
 from initlint.source.description import EMPTY, UNKNOWN, channels_first_fans
-from initlint.source.numbers import Number
+from initlint.source.numbers import IGNORED_SLOPE, Number
 from initlint.source.python.draws import read_call, torch_gain
 from initlint.source.python.libraries.layers import itself
 from initlint.source.python.libraries.numpy import PLAIN_ARRAYS, from_data, plain_array
@@ -50,9 +50,11 @@ def initializer(name: str, extended: bool = False) -> Any:
 
 
 def _calculate_gain(run: Run, call: Call) -> Any:
-    return torch_gain(call.get(0, "nonlinearity"), as_number(call.get(1, "param"))) or Unknown(
-        "gain"
-    )
+    nonlinearity, slope = call.get(0, "nonlinearity"), as_number(call.get(1, "param"))
+    gain = torch_gain(nonlinearity, slope)
+    if gain and slope and slope.known and slope.value and nonlinearity != "leaky_relu":
+        return gain.marked(IGNORED_SLOPE)
+    return gain or Unknown("gain")
 
 
 def _fans(run: Run, call: Call) -> Any:

@@ -120,7 +120,9 @@ def _apply(run: Run, call: Call) -> Any:
 
 def _is_beside_the_point(call: Call) -> bool:
     """Whether no verdict waits on a part of a model: on its weights, or on those just before it."""
-    weights = weights_in(call.values) + recent_weights(signals_in(call.values))
+    weights = weights_in(call.values)
+    if not call.args[0].cls.name.endswith("Norm"):
+        weights += recent_weights(signals_in(call.values))
     return not any(is_suspect(weight) or weight.start_if("empty") for weight in weights)
 
 
