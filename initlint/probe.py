@@ -8,15 +8,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from initlint.config import KEYS, Settings
-from initlint.findings import InitlintError, require_extra
+from initlint.findings import Finding, InitlintError, require_extra
 from initlint.rules import rule_names
 from initlint.rules.signal import judge
+from initlint.rules.signal._fixtures import judge_fixture
 from initlint.runtime.trace import Trace
 from initlint.verdict import Report, conclude
 
 # The imports below need PyTorch.
 # ruff: noqa: E402
 require_extra("torch", "torch", "the probe")
+
+from torch import nn
 
 from initlint.runtime import building, gauges, memory, target
 from initlint.runtime.building import Built, Init, Subject
@@ -100,6 +103,14 @@ def probe_target(
     return _probe(built, path, settings)[0]
 
 
+def check_fixture(model: nn.Module, path: str) -> list[Finding]:
+    """For the pytest plugin, which has no inputs to run the model on."""
+    settings = Settings(rule_names(), {})
+    config = settings.for_path(path)._replace(expect={}, baseline=None)
+    findings = judge_fixture(describe_weights(model, path, config, Trace()), config)
+    return conclude(Report("probe"), findings, settings, config).failing
+
+
 def _probe_subject(
     subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any], init: Init | None
 ) -> tuple[Report, Built]:
@@ -145,7 +156,7 @@ def _counts(trace: Trace, checkpoint: Checkpoint) -> dict[str, int]:
     weights = [tensor.name for tensor in checkpoint.tensors if tensor.is_weight]
     starved = [name for name in weights if gradients and gradients.get(name) == 0]
     skipped = {
-        "zero starts that wake up": len(trace.woken & trace.calls.keys()),
+        "zero starts woken": len(trace.woken & trace.calls.keys()),
         "weights not seen in use": sum(name not in trace.used for name in weights),
         "weights without a gradient": sum(name in trace.used for name in starved),
         "passes that failed": not trace.outputs,

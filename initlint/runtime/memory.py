@@ -80,5 +80,7 @@ def still_unfilled(model: nn.Module, unfilled: Mapping[str, int]) -> dict[str, i
     """After a forward pass: leaves out what the pass itself writes to, such as a cache."""
     if not unfilled or Ranks(model).sharded:
         return dict(unfilled)
-    left = poison_in(model)
-    return {name: count for name, count in unfilled.items() if left.get(name, 0) >= count}
+    left, tensors = poison_in(model), named_tensors(model)
+    # Counting up from poison changes an integer too, without filling it.
+    floats = {name for name, tensor in tensors.items() if tensor.is_floating_point()}
+    return {n: count for n, count in unfilled.items() if n not in floats or left.get(n, 0) >= count}

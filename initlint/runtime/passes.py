@@ -55,17 +55,20 @@ class Runner:
         self._model, self._snapshot, self._ranks = model, snapshot, Ranks(model)
         self._trainable = {n: p for n, p in named_parameters(model).items() if p.requires_grad}
         self._generator = torch.Generator()
+        # Every pass starts from the snapshot, less these.
+        self._steps: dict[str, Tensor] = {}
+        self._training = False
 
     def output(self, inputs: Inputs) -> list[Tensor]:
         """The floating-point results for the inputs just as they are given."""
-        return self._forward(inputs, None, keep=True)[1]
+        return [t.clone() for t in self._forward(inputs, None, keep=False)[1]]
 
     def trace(self, given: Inputs) -> Trace:
         inputs = Variation(self._model, given)
-        trace = latest = self._measure(inputs)
+        zero = self._zeros()
+        trace = latest = self._first_measure(inputs)
         if trace.gradients is None:
             return trace
-        zero = self._zeros()
         for _ in range(limits.MAX_TRIAL_STEPS):
             moving = {name for name in zero - trace.woken if _has_gradient(latest, name)}
             trace.woken |= moving
@@ -80,6 +83,16 @@ class Runner:
         trace.deadlocked = self._deadlocked(zero - trace.woken, trace, inputs)
         return trace
 
+    def _first_measure(self, inputs: Variation) -> Trace:
+        try:
+            return self._measure(inputs)
+        except InitlintError:
+            # In evaluation, some models write caches in place or return only labels.
+            self._training = True
+            with suppress(InitlintError):
+                return self._measure(inputs)
+            raise
+
     def _zeros(self) -> set[str]:
         peaks = self._ranks.largest({n: gauges.peak(p) for n, p in self._trainable.items()})
         return {name for name, peak in peaks.items() if peak < limits.ZERO_PEAK}
@@ -88,7 +101,7 @@ class Runner:
         """Adam's first step, which is the gradient's sign times the learning rate."""
         parameter = self._trainable[name]
         rate = limits.TRIAL_STEP / math.sqrt(max(math.prod(parameter.shape[1:]), 1))
-        gauges.local(parameter.data).sub_(direction, alpha=rate)
+        self._steps[name] = direction * rate
 
     def _deadlocked(self, stuck: set[str], trace: Trace, inputs: Variation) -> set[str]:
         """Zeros may also lack a gradient for these inputs only, as an unused mask token does."""
@@ -117,10 +130,12 @@ class Runner:
     def _forward(
         self, inputs: Inputs, twin: Kept | None, keep: bool
     ) -> tuple[Recorder, list[Tensor]]:
-        self._snapshot.rewind()
+        self._snapshot.restore()
+        for name, step in self._steps.items():
+            gauges.local(self._trainable[name].data).sub_(step)
         for module in self._model.modules():
             # Set directly, since some adapters merge their weights in `eval()`.
-            module.training = _needs_training_mode(module)
+            module.training = self._training or _needs_training_mode(module)
         for parameter in self._trainable.values():
             parameter.grad = None
         args, kwargs = inputs = inputs.copy()
@@ -149,7 +164,7 @@ class Runner:
             trace.outputs.append(Output(level, output.numel(), carrier))
         if differentiable := [output for output in outputs if output.requires_grad]:
             self._generator.manual_seed(0)
-            with users_code("the backward pass", "It would fail in training too."):
+            with users_code("the backward pass", "Check that the model can be trained."):
                 torch.autograd.backward([self._loss(output) for output in differentiable])
             self._snapshot.reshard()
             trace.gradients = self._ranks.largest(

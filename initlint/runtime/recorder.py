@@ -284,6 +284,7 @@ def _plain_node(call: Call, result: Tensor) -> Node:
         node.curves = frozenset().union(*(parent.curves for parent in parents))
         if name in known.SCALINGS and {bool(parent.curves) for parent in parents} == {True, False}:
             node.activation = known.SELF_GATED.get(node.curves)
+        node.inactive = max(parent.inactive for parent in parents) if node.curves else 0.0
     return node
 
 

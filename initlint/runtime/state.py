@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 import random
-from collections import deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from initlint.runtime.gauges import is_sharded, local
+
+CONTAINERS = (dict, OrderedDict, defaultdict, list, set, deque)
 
 
 class RandomState:
@@ -63,27 +64,20 @@ class Snapshot:
         self._random = RandomState()
         holders: list[Any] = [vars(module) for module in self._modules]
         values = [value for attributes in holders for value in attributes.values()]
-        holders += [value for value in values if isinstance(value, (dict, list, set, deque))]
-        self._holders = [(holder, copy.copy(holder)) for holder in holders]
+        holders += [value for value in values if type(value) in CONTAINERS]
+        self._holders = [(holder, holder.copy()) for holder in holders]
         loose = [value for value in values if isinstance(value, Tensor) and not value.grad_fn]
-        self._parameters = [_Saved(tensor) for tensor in model.parameters()]
-        self._buffers = [_Saved(tensor) for tensor in (*model.buffers(), *loose)]
+        self._tensors = [_Saved(t) for t in (*model.parameters(), *model.buffers(), *loose)]
 
-    def rewind(self) -> None:
-        """Restores all but the parameters' values, so that passes differ by their inputs alone."""
+    def restore(self) -> None:
         self.reshard()
         for holder, content in self._holders:
             if holder or content:
                 holder.clear()
                 (holder.update if isinstance(holder, (dict, set)) else holder.extend)(content)
-        for saved in self._buffers:
+        for saved in self._tensors:
             saved.restore()
         self._random.restore()
-
-    def restore(self) -> None:
-        self.rewind()
-        for saved in self._parameters:
-            saved.restore()
 
     def reshard(self) -> None:
         """FSDP leaves gathered parameters in place after a forward pass with no backward."""

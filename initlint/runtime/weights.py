@@ -110,7 +110,7 @@ def _role(
         return None, None
     if isinstance(owner, NORMS):
         return {"weight": "gain", "bias": "bias"}.get(parsed.leaf), None
-    if tensor.dim() < 2:
+    if tensor.dim() < 2 or (not calls and "bias" in parsed.leaf):
         return None, None
     role = next((role for kinds, role in MATRIX_ROLES if isinstance(owner, kinds)), None)
     role = role if "weight" in parsed.leaf else None

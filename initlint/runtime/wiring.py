@@ -36,17 +36,22 @@ def _is(*operations: str) -> Callable[[Node], bool]:
     return lambda node: node.operation in operations
 
 
+def _across_one_sum(
+    node: Node, passes: Callable[[Node], bool], backward: bool = False
+) -> list[Node]:
+    """A sum may add a shift or a second input. Beyond two lies the whole residual stream."""
+    near = list(reach(node, passes, backward))
+    return near + [far for n in near if n.operation == "sum" for far in reach(n, passes, backward)]
+
+
 def _followers(node: Node) -> list[Stage]:
     ahead = reach(node, _within_branch)
     return [n.stage for n in ahead if n.operation == "layer" and n.stage and n.stage.driven]
 
 
 def _find_activation(node: Node, stage: Stage) -> None:
-    between = _is("view", "factor", "norm", "gain")
-    near = list(reach(node, between))
-    summed = [beyond for n in near if n.operation == "sum" for beyond in reach(n, between)]
-    found = [_whole_activation(n) for n in near + summed if n.operation == "activation"]
-    found = [n for n in near if n.activation and n.operation != "activation"] + found
+    near = _across_one_sum(node, _is("view", "factor", "norm", "gain"))
+    found = [_whole_activation(n) for n in near if n.operation == "activation"]
     if not found:
         return
     first = found[0]
@@ -66,7 +71,9 @@ def _whole_activation(curve: Node) -> Node:
 
 def _in_normalised_block(node: Node) -> bool:
     """Its branch joins another signal soon, with a norm before the branch, in it, or after it."""
-    normalised = any(n.operation in NORMALISING for n in reach(node, _within_branch, backward=True))
+    normalised = any(
+        n.operation in NORMALISING for n in _across_one_sum(node, _within_branch, True)
+    )
     layers = [node]
     for _ in range(limits.MAX_BRANCH_LAYERS):
         ahead = [n for layer in layers for n in reach(layer, _within_branch)]

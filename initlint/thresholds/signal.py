@@ -48,10 +48,15 @@ FRESH_GROWTH = 100.0
 ABRUPT_SHARE = 0.5
 # A stack's trouble starts at the first step that changes the signal by this factor.
 NOTABLE_STEP = 1.15
+# A hidden layer that passes on less than this share starves the next. Std 0.001, the smallest in
+# use, passes 0.004 at a fan-in of 16.
+FAINT = 1e-3
 # A few F32 roundings: an output that varies less than this share of its size is constant.
 ROUNDING = 3e-7
-# Fewer units than this are all dead by chance in one layer of some large models.
+# Fewer units than this are all dead by chance in one layer of some large models...
 MIN_DEAD_UNITS = 16
+# ...but not when something has pushed them this many times their input's size below zero.
+DEAD_MARGIN = 3.0
 
 # Structure
 

@@ -9,7 +9,6 @@ from initlint.runtime.trace import Stage, Trace
 from initlint.thresholds import signal as limits
 from initlint.thresholds import weights as weight_limits
 from initlint.weights.checkpoint import Checkpoint
-from initlint.weights.names import Name
 from initlint.weights.tensor import Tensor
 
 
@@ -22,43 +21,43 @@ def is_excused(finding: Finding, trace: Trace, checkpoint: Checkpoint) -> bool:
     stages = trace.calls.get(tensor.name)
     if not stages or tensor.rejection:
         return False
+    fresh = checkpoint.stage != "trained"
     if finding.rule in ("collapsed-layer", "invalid-norm"):
-        fresh = checkpoint.stage != "trained" or not checkpoint.stage_declared
-        return (
-            fresh and tensor.name in trace.woken and _is_deliberate_zero(tensor, trace, checkpoint)
-        )
+        # A new head on a pretrained body starts at zero too.
+        may_be_new = fresh or not checkpoint.stage_declared
+        return may_be_new and _is_deliberate_zero(tensor, trace, checkpoint)
     if finding.rule == "scale-mismatch" and tensor.is_layer:
-        small_head = tensor.ratio < 1 and all(stage.last for stage in stages)
-        return (small_head and checkpoint.stage != "trained") or _is_rescaled(tensor, stages[0])
+        small_head = fresh and tensor.ratio < 1 and all(stage.last for stage in stages)
+        # SIREN's first layer sets its frequencies, and is unlike the others by design.
+        periodic = stages[0].activation == "sin" and stages[0].carrier is None
+        return small_head or periodic or _is_rescaled(tensor, stages[0])
     return False
 
 
 def starved_by(stage: Stage, trace: Trace) -> Stage | None:
-    """A later layer that gets no signal, though this one does."""
-    if not (stage.incoming.signal > 0 or (stage.kind == "lookup" and stage.driven)):
+    """A later layer that gets next to no signal, though this one does."""
+    given = 1.0 if stage.kind == "lookup" and stage.driven else stage.incoming.signal
+    if not given > 0:
         return None
-    factor = stage.cofactor if stage.kind != "lookup" else None
-    is_product = factor is not None and _has_gradient(stage, trace)
-    followers = factor.followers if factor is not None and is_product else stage.followers
-    return next((later for later in followers if later.incoming.signal == 0), None)
-
-
-def _has_gradient(stage: Stage, trace: Trace) -> bool:
-    return any((trace.gradients or {}).get(name) for name in stage.weights)
+    followers = stage.followers
+    learns = any((trace.gradients or {}).get(name) for name in stage.weights)
+    if stage.cofactor is not None and stage.kind != "lookup" and learns:
+        followers = [f for f in followers + stage.cofactor.followers if f is not stage.cofactor]
+    return next((f for f in followers if f.incoming.signal < limits.FAINT * given), None)
 
 
 def _is_deliberate_zero(tensor: Tensor, trace: Trace, checkpoint: Checkpoint) -> bool:
-    """It is the last layer, or it joins another signal in the same way in every block."""
-    stages = trace.settled.calls.get(tensor.name, [])
-    if any(starved_by(stage, trace) for stage in trace.calls[tensor.name]):
+    """It wakes up, and is the last layer or joins another signal in the same way in every block."""
+    stages = trace.calls[tensor.name]
+    last = all(stage.last for stage in stages)
+    if tensor.name not in trace.woken:
+        # A NaN from elsewhere leaves no gradient to go by.
+        return last and tensor.stats.zero and not all(output.finite for output in trace.outputs)
+    if any(math.isnan(stage.outgoing.signal) or starved_by(stage, trace) for stage in stages):
         return False
-    if any(math.isnan(stage.outgoing.signal) for stage in trace.calls[tensor.name]):
-        return False
-    name = Name(tensor.name)
+    name = tensor.parsed
     peers = checkpoint.families[tensor.role, name.family] if name.block is not None else []
-    return all(stage.last for stage in stages) or all(
-        p.stats.zero for p in peers if p.name in trace.calls
-    )
+    return last or all(peer.stats.zero for peer in peers if peer.name in trace.calls)
 
 
 def _is_rescaled(tensor: Tensor, stage: Stage) -> bool:

@@ -27,12 +27,14 @@ class Change(NamedTuple):
 
     @property
     def suspects(self) -> list[str]:
-        nearby = [self.culprit, *filter(None, [self.culprit.carrier])] if self.abrupt else []
-        return [name for stage in nearby for name in stage.weights]
+        earlier = self.culprit.stack() if self.abrupt else []
+        return [name for stage in earlier for name in stage.weights]
 
 
 def output_stacks(trace: Trace) -> list[list[Stage]]:
-    carriers = dict.fromkeys(output.carrier for output in trace.outputs if output.carrier)
+    carriers = dict.fromkeys(
+        output.carrier for output in trace.outputs if output.carrier and output.finite
+    )
     return [carrier.stack() for carrier in carriers]
 
 
@@ -58,11 +60,11 @@ def change_along(stack: Sequence[Stage], quantity: Literal["rms", "signal"]) -> 
         return None
     start = max(direction * math.log(points[0][0]), 0)
     heights = [direction * math.log(v) - start for v, _ in points if 0 < v < math.inf]
-    lost = len(heights) < len(points) and points[-1][0] == (0 if direction < 0 else math.inf)
+    lost = quantity == "signal" and points[-1][0] == 0
     kept = [cause for value, cause in points if 0 < value < math.inf]
     total = heights[-1]
     if lost and total < -math.log(limits.VANISHED):
-        culprit = next(cause for value, cause in points if not 0 < value < math.inf)
+        culprit = points[max(i for i, (value, _) in enumerate(points) if value > 0) + 1][1]
         return Change(math.inf, culprit, stack[stack.index(culprit) :], True)
     if total <= 0:
         return None

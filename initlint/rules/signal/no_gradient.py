@@ -44,7 +44,11 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
                 + mend(stages[0]),
                 partners,
             )
-    dead = [s for name, s in settled.calls.items() if gradients.get(name) == 0 and _is_dead(s)]
+    dead = [
+        s
+        for name, s in settled.calls.items()
+        if name in gradients and _is_dead(s, gradients[name], checkpoint)
+    ]
     for first, *_ in dead:
         yield Fault(
             "error",
@@ -66,12 +70,17 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
         )
 
 
-def _is_dead(calls: list[Stage]) -> bool:
-    return all(
-        call.inactive == 1 and call.incoming.rms > 0 and call.units >= limits.MIN_DEAD_UNITS
-        for call in calls
-        if call.driven
-    ) and any(call.driven for call in calls)
+def _is_dead(calls: list[Stage], gradient: float, checkpoint: Checkpoint) -> bool:
+    # A gate may start saturated, and a trained layer may find nothing in a random input.
+    may_be_flat = calls[0].activation in limits.SATURATED_ABOVE or checkpoint.stage == "trained"
+    driven = [call for call in calls if call.driven and call.size]
+    return bool(driven) and not (may_be_flat and gradient) and all(map(_is_flat, driven))
+
+
+def _is_flat(call: Stage) -> bool:
+    pushed = call.outgoing.rms > limits.DEAD_MARGIN * call.incoming.rms
+    by_chance = call.units < limits.MIN_DEAD_UNITS and not pushed
+    return call.inactive == 1 and call.incoming.rms > 0 and not by_chance
 
 
 def _beside(name: str, checkpoint: Checkpoint) -> set[str]:

@@ -32,7 +32,7 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
         if change is None or math.isinf(change.factor):
             continue
         # A zero that has just woken up is still small, and will grow.
-        if any(name in trace.woken for name in change.suspects):
+        if change.abrupt and change.culprit.weight in trace.woken:
             continue
         vanished = change.factor > 1 / limits.VANISHED
         builds_up = not change.abrupt and change.layers >= limits.MIN_FADING_LAYERS
