@@ -31,7 +31,8 @@ SMALL = {
     "decoder_attention_heads num_key_value_heads num_hidden_layers n_layer n_layers num_layers "
     "encoder_layers decoder_layers num_decoder_layers num_experts num_local_experts "
     "n_routed_experts",
-    16: "head_dim d_kv d_head kv_lora_rank q_lora_rank rotary_dim",
+    16: "head_dim d_kv d_head kv_lora_rank q_lora_rank rotary_dim chunk_size mamba_chunk_size "
+    "mamba_d_state state_size",
     2: "num_experts_per_tok eos_token_id",
     1: "n_group topk_group first_k_dense_replace bos_token_id decoder_start_token_id",
     0: "pad_token_id",
@@ -136,6 +137,8 @@ def main(folder):
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
     for name, build in builders():
+        if (folder / f"{name}.trained.safetensors").exists():
+            continue
         torch.manual_seed(0)
         # Many configs need more than smaller sizes before they will run; those are left out.
         with contextlib.suppress(Exception):

@@ -39,17 +39,22 @@ def choose(files: Collection[str]) -> tuple[list[Copy], list[str]]:
         folder, _, name = file.rpartition("/")
         if not name.startswith(".") and not re.search(names.TRAINING_FILES, name):
             by_folder[folder].append(name)
-    folders = [folder for folder in by_folder if folder] if PIPELINE_INDEX in files else [""]
+    holding = [folder for folder, held in by_folder.items() if _copies(held)]
+    if PIPELINE_INDEX in files and any(holding):
+        folders = [folder for folder in holding if folder]
+    elif "" in holding or len(holding) == 1:
+        folders = holding[:1] if "" not in holding else [""]
+    else:
+        remedy = (
+            f"Name a subfolder, such as {holding[0]}." if holding else "Name a checkpoint file."
+        )
+        raise InitlintError(f"the folder holds no weights. {remedy}")
     copies, passed_over = [], []
     for folder in folders:
         best, others = _best_copy(by_folder[folder])
-        if best:
-            copies.append(Copy(tuple(str(PurePosixPath(folder, name)) for name in best), folder))
+        component = folder if PIPELINE_INDEX in files else ""
+        copies.append(Copy(tuple(str(PurePosixPath(folder, name)) for name in best), component))
         passed_over += [str(PurePosixPath(folder, name)) for name in others]
-    if not copies:
-        inner = next((folder for folder, held in by_folder.items() if _copies(held)), None)
-        remedy = f"Name a subfolder, such as {inner}." if inner else "Name a checkpoint file."
-        raise InitlintError(f"the folder holds no weights. {remedy}")
     return copies, passed_over
 
 
@@ -69,8 +74,6 @@ def _copies(files: list[str]) -> dict[tuple[int, str], list[str]]:
 
 def _best_copy(files: list[str]) -> tuple[list[str], list[str]]:
     copies = _copies(files)
-    if not copies:
-        return [], []
     stems = {re.sub(names.VARIANTS, "", name) for _, name in copies}
     stem = next((stem for stem in STANDARD_STEMS if stem in stems), None)
     if stem is None and len(stems) > 1:

@@ -42,7 +42,7 @@ POSITIONS = _words(
     "temporal spatial tile level modality"
 )
 LEARNED_POSITIONS = _words("pos position positions positional wpe")
-POSITION_BIASES = _words("bias")
+TABLE_NOUNS = EMBEDDINGS | _words("bias tokens token")
 TOKENS = _words("token tokens latents queries prompt")
 MASKS = _words("mask masked causal tril triu")
 # Fixed filters and running state that are stored like weights.
@@ -72,7 +72,6 @@ FUSED_ATTENTION = _words("qkv wqkv in_proj_weight c_attn query_key_value qkv_pro
 FUSED = FUSED_ATTENTION | _words("kv gate_up_proj")
 ATTENTION = _words("attention attn mha query key value")
 QUERIES = _words("q query wq")
-ROUTERS = _words("router gate gating")
 EXPERTS = _words("expert experts exps moe")
 COPIES = _words("ema target targ teacher shadow momentum shared tied ref reference old frozen")
 BLOCKS = _words("layer layers block blocks h stage encoder decoder expert")

@@ -83,6 +83,10 @@ COLLAPSED_SPREAD = 1e-4
 MIN_FRESH_RATIO = 0.018
 # A round std this large was typed on purpose, whatever the fans: 0.001 is usual in detectors.
 MIN_CHOSEN_STD = 9.5e-4
+# A fresh layer in this range suits its fans, whatever its peers do.
+SENSIBLE_RATIOS = (0.2, 2.0)
+# The first digits of the stds that people type, as in 0.01, 0.02, 0.05 and 0.006.
+ROUND_DIGITS = (1, 2, 5, 6, 10)
 # Four times Kaiming, and Xavier with the largest gain in use (4, for sigmoid).
 MAX_FRESH_RATIO = 5.7
 # Fixed stds up to Keras's 0.05 are conventions, however wide the layer.
@@ -91,10 +95,10 @@ MAX_CONVENTIONAL_STD = 0.06
 MAX_UNIT_NORMAL_RATIO = 3.0
 # Above this ratio, a variance passed as a std does too little harm to tell from a choice.
 MAX_VARIANCE_AS_STD_RATIO = 0.2
-# Two variances this far apart cannot both equal one fixed std.
-DIFFERENT_FANS = 1.3
 # Healthy trained matrices lie within 5.5× of their peers, and gains within 20×.
 PEER_FACTOR = {"init": 8.0, "matrix": 18.0, "gain": 40.0}
+# A head may start at a hundredth of the usual scale, and grows slowly.
+SMALL_HEAD_FACTOR = 50.0
 # A layer with no peers must lie this far from the file's median, and beyond every other layer.
 LONER_FACTOR = 25.0
 LONER_MARGIN = 4.0
@@ -126,6 +130,8 @@ MIN_ZERO_RUN = 4
 ZERO_RUN_CHANCE = 1e-6
 # A zero rectangle must cover this share of the matrix.
 MIN_ZERO_TILE = 1 / 20
+# It must also hold this share of all zeros; a triangular or block-diagonal mask spreads them.
+ZERO_TILE_PURITY = 0.9
 VOCABULARY_MULTIPLE = 64
 # Padding for tensor parallelism, and reserved tokens, take at most this share of a vocabulary.
 SPARE_VOCABULARY = 0.02
@@ -137,6 +143,8 @@ MIN_TWIN_SHARE = 1 / 3
 MIN_UNITS = 8
 # A singular value below this share of their RMS is rounding noise: BF16 leaves 0.002.
 NOISE_FLOOR = 0.005
+# Weight decay can shrink unused directions without limit, but seldom to this or to rounding error.
+TRAINED_NOISE_FLOOR = 1e-5
 # Training decays a spectrum smoothly; a product of thin factors drops this steeply at its rank.
 RANK_CLIFF = 8.0
 # Smaller matrices can be equal by design, such as colour conversions.
@@ -145,7 +153,7 @@ MIN_COPY_VALUES = 32
 # Norms
 
 # Gains centred on zero, with |mean| / std below this, flip signs and shrink the signal.
-CENTRED_GAIN = 0.5
+CENTRED_GAIN = 1.0
 # With more than this share of bias-free gains at zero, the norms compute 1 + weight.
 ZERO_CENTRED_SHARE = 0.5
 

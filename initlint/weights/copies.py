@@ -67,9 +67,10 @@ def _is_declared(one: Tensor, other: Tensor) -> bool:
     tied = one.stored.storage is not None and one.stored.storage == other.stored.storage
     named = one.parsed.mentions(known.COPIES) != other.parsed.mentions(known.COPIES)
     one_layer_twice = any(not prefix for prefix in _differing_prefixes(one, other))
-    bias_free_head = any(t.parsed.has(known.HEADS) for t in (one, other)) and None in (
-        one.bias,
-        other.bias,
+    # Input and output sides are often tied, and then lack a bias.
+    sides = any(
+        t.parsed.has(known.HEADS) or t.parsed.mentions(known.EMBEDDINGS) for t in (one, other)
     )
+    tied_sides = sides and None in (one.bias, other.bias)
     apart = one.stored.component != other.stored.component
-    return tied or named or one_layer_twice or bias_free_head or apart
+    return tied or named or one_layer_twice or tied_sides or apart

@@ -28,7 +28,8 @@ def schemes_for(seen: Statistics, layout: Layout | None, default_bound: float | 
         return []
     if is_orthogonal(seen):
         return ["orthogonal"]
-    if not is_even(seen):
+    holed = any(u and u.zero > limits.MAX_PADDING_ROWS for u in (seen.outputs, seen.inputs))
+    if holed or not is_even(seen):
         return []
     seen = without_padding(seen)
     named: list[str] = []
@@ -121,4 +122,9 @@ def is_round(seen: Statistics, schemes: list[str]) -> bool:
     """Whether the std, or the bound or sigma behind it, is one that people type, such as 0.02."""
     per_std = {"uniform": BOUND_PER_STD, "trunc_normal": 1 / TRUNCATED_STD}
     factors = [1.0, *(per_std[name] for name in schemes if name in per_std)]
-    return any(shapes.has_std(seen, float(f"{seen.rms * f:.0e}") / f) for f in factors)
+    return any(shapes.has_std(seen, _nearest_round(seen.rms * f) / f) for f in factors)
+
+
+def _nearest_round(value: float) -> float:
+    unit = 10.0 ** math.floor(math.log10(value))
+    return min((digit * unit for digit in limits.ROUND_DIGITS), key=lambda x: abs(x - value))

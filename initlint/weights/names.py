@@ -52,6 +52,12 @@ class Name:
     def _is_bare(self) -> bool:
         return not LAYER_LEAF.fullmatch(self.leaf)
 
+    @property
+    def noun(self) -> str:
+        """The last word of the layer's own name."""
+        words = WORD.findall(self.series) or [""]
+        return str(words[-1]).lower()
+
     def has(self, words: frozenset[str]) -> bool:
         """Whether the layer's own name holds one of the words."""
         return not self.own.isdisjoint(words)

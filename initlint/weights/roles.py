@@ -60,7 +60,7 @@ def _role(tensor: Tensor, conventional: bool, is_adapter: bool) -> str:
         return "adapter"
     standard = name.leaf in known.WEIGHT_LEAVES or name.leaf in known.NORMALISED_LEAVES
     if not tensor.stored.size:
-        return "linear" if standard else "buffer"
+        return "linear" if _names_a_weight(name) else "buffer"
     if is_adapter and not standard and tensor.layout and not name.has(known.EMBEDDINGS):
         return "adapter"
     if name.leaf in known.MAGNITUDE_LEAVES:
@@ -137,8 +137,10 @@ def _table_role(tensor: Tensor, standard: bool) -> str | None:
     if name.leaf == "kernel" or (standard and (tensor.bias or len(tensor.stored.shape) > 2)):
         return None
     embedding = name.has(known.EMBEDDINGS) or name.leaf in known.EMBEDDINGS
-    if name.has(known.LINEAR) and not name.has(known.POSITION_BIASES):
-        return "embedding" if name.leaf in known.EMBEDDINGS or "embed" in name.own else None
+    # The last word decides: `query_embeddings` is a table, and `embed_out` a layer.
+    tabular = name.noun in known.TABLE_NOUNS or name.leaf in known.EMBEDDINGS
+    if name.has(known.LINEAR) and not tabular:
+        return None
     if name.has(known.POSITIONS) or (name.has(known.TOKENS) and not standard and not embedding):
         return "position" if embedding or not standard or not name.has(known.HEADS) else None
     if embedding:
@@ -149,26 +151,32 @@ def _table_role(tensor: Tensor, standard: bool) -> str | None:
 def _find_unnamed_embeddings(tensors: list[Tensor]) -> None:
     layers = [tensor for tensor in tensors if tensor.role in LAYERS and tensor.is_matrix]
     bare = [layer for layer in layers if layer.role == "linear" and layer.bias is None]
+    repeats = Counter(layer.parsed.family for layer in bare if layer.parsed.block is not None)
     unnamed = [
-        t for t in bare if t.stored.role is None and not t.parsed.has(known.LINEAR | known.HEADS)
+        layer
+        for layer in bare
+        if layer.stored.role is None
+        and not layer.parsed.has(known.LINEAR | known.HEADS)
+        and repeats[layer.parsed.family] <= 1
     ]
     # One of PyTorch's default std, 1, is a table unless it chains with another such.
     unit = {t for t in layers if abs(t.stats.std - 1) < limits.UNIT_STD_TOLERANCE}
-    taken = Counter(layer.axes.inputs for layer in unit)
-    given = Counter(layer.axes.outputs for layer in unit)
+    squares = Counter(t.axes.inputs for t in unit if t.axes.inputs == t.axes.outputs)
+    taken = {t.axes.inputs for t in unit}
+    given = {t.axes.outputs for t in unit if t.axes.inputs != t.axes.outputs}
     for layer in unit.intersection(unnamed):
         inputs, outputs = layer.axes.inputs, layer.axes.outputs
-        # Two tables of one width look chained when one happens to be square.
-        if inputs == outputs or not (taken[outputs] or given[inputs] > (inputs in taken)):
+        # One square table beside others of its width only looks chained.
+        if not (inputs in given or squares[inputs] > 1 or (inputs != outputs and outputs in taken)):
             layer.role = "embedding"
     # So is one of the few that lack a bias, if it is as wide as an input and feeds nothing.
     if 2 * len(bare) < len(layers) and not any(t.role == "embedding" for t in tensors):
-        taken = Counter(layer.axes.inputs for layer in layers)
+        takers = Counter(layer.axes.inputs for layer in layers)
         for layer in unnamed:
             inputs, outputs = layer.axes.inputs, layer.axes.outputs
             if (
                 layer.parsed.block is None
                 and outputs > inputs
-                and taken[inputs] > 1 > taken[outputs]
+                and takers[inputs] > 1 > takers[outputs]
             ):
                 layer.role = "embedding"

@@ -25,17 +25,21 @@ def infer_stage(tensors: Sequence[Tensor]) -> str:
         return "trained"
     # Any optimiser step moves these, so they vouch for the file where the matrices cannot.
     unmoved_biases = share([bias.stats.constant for bias in biases]) > limits.TRAINED_SHARE
-    fine = all(
-        matrix.stats.epsilon < limits.FINE_EPSILON for matrix in matrices[:1] + matrices[-1:]
+    fine = (
+        share([t.stats.epsilon < limits.FINE_EPSILON for t in matrices or gains])
+        > limits.FRESH_SHARE
     )
-    unmoved_gains = bool(gains) and norms_moved < 1 - limits.WELL_TRAINED_SHARE and fine
+    telling = fine or all(gain.bias is not None for gain in gains)
+    unmoved_gains = bool(gains) and telling and norms_moved < 1 - limits.WELL_TRAINED_SHARE
     if moved >= limits.TRAINED_SHARE:
         return "unknown" if unmoved_biases or unmoved_gains else "trained"
     if moved > limits.FRESH_SHARE or norms_moved > 1 - limits.WELL_TRAINED_SHARE:
         return "unknown"
     bounded = share([has_intact_bound(matrix) for matrix in matrices]) >= limits.TRAINED_SHARE
     drawn_gains = not gains and any(t.role == "gain" for t in sound)
-    proof = unmoved_biases or unmoved_gains or drawn_gains or (bounded and fine)
+    # A norm or two in a part that never ran cannot vouch for many matrices that look moved.
+    enough = len(gains) + len(biases) >= moved * len(matrices)
+    proof = ((unmoved_biases or unmoved_gains) and enough) or drawn_gains or (bounded and fine)
     return "init" if proof else "unknown"
 
 

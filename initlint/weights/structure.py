@@ -81,7 +81,7 @@ class Structure:
     def may_start_at_zero(self, layer: Tensor) -> bool:
         """Whether gradients would reach this layer, and through it the rest, from a zero start."""
         network = self._group("network", layer)
-        if len(network.faint) == len(network.layers) > 1:
+        if layer.role == "recurrent" or len(network.faint) == len(network.layers) > 1:
             return False
         if self._is_factor(layer):
             return True
@@ -98,7 +98,7 @@ class Structure:
 
     def is_last(self, layer: Tensor) -> bool:
         name, network = layer.parsed, self._group("network", layer)
-        if self._is_followed(layer):
+        if self._is_followed(layer) or layer.role == "recurrent":
             return False
         repeated = (
             name.block is not None and self._group("family", layer).shapes[layer.stored.shape] > 1
@@ -224,7 +224,20 @@ class Structure:
             return True
         if name.block is not None and len(family.faint) < len(family.layers):
             return False
+        # A layer found in one block only is no pattern, unless its namesakes are zero too.
+        lone = len(family.layers) == 1 and name.block is not None and self._block_count > 1
+        told = _is_named_end(layer) or name.mentions(known.MODULATIONS)
+        if lone and not told and self._faint_names[name.own] == 1:
+            return False
         return self.could_end_branch(layer)
+
+    @cached_property
+    def _block_count(self) -> int:
+        return len({layer.parsed.block for layer in self._layers} - {None})
+
+    @cached_property
+    def _faint_names(self) -> Counter[frozenset[str]]:
+        return Counter(layer.parsed.own for layer in self._layers if is_faint(layer))
 
     def could_end_branch(self, layer: Tensor) -> bool:
         """Whether it is placed to end a residual branch or a modulation, or to be a lone query."""
@@ -244,6 +257,8 @@ class Structure:
         # Two zero siblings on one input, such as query and key, block each other's gradient.
         if outputs <= inputs and self._group("parent", layer).faint_inner[inputs] > is_faint(layer):
             return False
+        if not self._group("network", layer).takers(layer):
+            return True  # A router or a gate: no layer reads it.
         uses = self._width_uses
         inward = (uses[outputs], -outputs) < (uses[inputs], -inputs)
         if inward and block.takes[outputs] and layer.role != "convolution":

@@ -71,8 +71,10 @@ def _twins(energy: Array, prints: list[Array], mean_energy: float) -> tuple[int,
 class Rank(NamedTuple):
     rank: int
     of: int
-    # The last singular value that counts, over the first that does not.
+    # The steepest drop between singular values, which marks the rank.
     cliff: float
+    # The first of the smaller half, as a share of their RMS.
+    noise: float
 
 
 def deficient_rank(sample: Array) -> Rank | None:
@@ -87,12 +89,12 @@ def deficient_rank(sample: Array) -> Rank | None:
     for axis in (0, 1):
         live /= np.abs(live).max(axis=axis, keepdims=True)
     values = np.linalg.svd(live, compute_uv=False)
-    floor = limits.NOISE_FLOOR * float(np.sqrt(np.mean(values**2)))
-    rank = int(np.count_nonzero(values > floor))
-    if rank > values.size // 2:
+    values /= np.sqrt(np.mean(values**2))
+    half = values.size // 2
+    if values[half] > limits.NOISE_FLOOR:
         return None
-    drops = values[:-1] / np.maximum(values[1:], values[0] * 1e-15)
-    return Rank(rank, values.size, float(drops[: values.size // 2].max()))
+    drops = values[:half] / np.maximum(values[1 : half + 1], 1e-15)
+    return Rank(int(drops.argmax()) + 1, values.size, float(drops.max()), float(values[half]))
 
 
 def _independent(sample: Array, count: int) -> bool:
@@ -116,5 +118,9 @@ def zero_tile(sample: Array) -> float:
     rows, columns = (_longest_run(2 * sums > sums.max()) for sums in (zero.sum(1), zero.sum(0)))
     tile = zero[rows.start : rows.stop, columns.start : columns.stop]
     inside = len(rows) < zero.shape[0] and len(columns) < zero.shape[1]
-    whole = tile.all() and 2 * tile.size > count and min(tile.shape) >= limits.MIN_ZERO_RUN
+    whole = (
+        tile.all()
+        and tile.size >= limits.ZERO_TILE_PURITY * count
+        and min(tile.shape) >= limits.MIN_ZERO_RUN
+    )
     return tile.size / sample.size if inside and whole else 0.0

@@ -53,20 +53,13 @@ def _is_deliberate(tensor: Tensor, checkpoint: Checkpoint, at_zero: bool) -> boo
     if not at_zero:
         return False
     if tensor.role == "embedding":
-        return not trained and _is_second_table(tensor, checkpoint)
+        # Added to a live table, or multiplied with one, as word2vec's V − 1 node vectors are.
+        return not trained and checkpoint.fact(_tallest_live_table) >= tensor.stored.shape[0] - 1
     if trained:
         return not checkpoint.stage_declared and checkpoint.structure.is_named_zero(tensor)
     return checkpoint.structure.may_start_at_zero(tensor)
 
 
-def _live_tables(checkpoint: Checkpoint) -> dict[int, int]:
-    """For each width, the most rows of any table that is not constant."""
+def _tallest_live_table(checkpoint: Checkpoint) -> int:
     tables = [t for t in checkpoint.tensors if t.role == "embedding" and t.is_matrix]
-    shapes = sorted(t.stored.shape for t in tables if not t.stats.constant)
-    return {shape[-1]: shape[0] for shape in shapes}
-
-
-def _is_second_table(table: Tensor, checkpoint: Checkpoint) -> bool:
-    """Added to, or multiplied with, a live table of about its size or more, as in word2vec."""
-    rows, width = table.stored.shape[0], table.stored.shape[-1]
-    return checkpoint.fact(_live_tables).get(width, 0) >= rows - 1
+    return max((t.stored.shape[0] for t in tables if not t.stats.constant), default=0)

@@ -39,14 +39,14 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
         if _is_block(units):
             where = f"{side} {run.start}–{run.stop - 1} of {units.total}"
             return Fault("error", f"has a block of zeros: {where}.", BLOCK_REMEDY)
-        if units.total < limits.MIN_UNITS or units.length < limits.MIN_UNITS:
+        if units.length < limits.MIN_UNITS:
             continue
         fresh = checkpoint.stage == "init" and not table
         if fresh and units.zero > max(limits.FRESH_ZERO_SHARE * units.total, 1):
             return Fault(
                 "error", f"has {units.zero} of {units.total} {side} all zero.", BLOCK_REMEDY
             )
-        if units.dead > limits.MOST_DEAD * units.total:
+        if units.dead > limits.MOST_DEAD * units.total and units.total >= limits.MIN_UNITS:
             return Fault(
                 "warning",
                 f"has {units.dead} of {units.total} {side} dead; a third is the healthy limit.",

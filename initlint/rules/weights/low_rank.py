@@ -21,7 +21,8 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
     rank = tensor.stats.rank
     if rank is None or not (tensor.is_layer or (tensor.role == "embedding" and tensor.is_matrix)):
         return None
-    if rank.cliff < limits.RANK_CLIFF:
+    decayed = rank.noise > max(limits.TRAINED_NOISE_FLOOR, tensor.stats.epsilon)
+    if rank.cliff < limits.RANK_CLIFF or (decayed and checkpoint.stage != "init"):
         return None
     return Fault(
         "warning",

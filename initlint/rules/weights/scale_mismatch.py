@@ -8,15 +8,13 @@ blocks, and against the rest of the file. Embeddings may have any scale.
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from initlint.frameworks import tensor_names as known
 from initlint.rules.weights import Fault
 from initlint.theory.schemes import SCHEMES
 from initlint.thresholds import weights as limits
 from initlint.weights.checkpoint import Checkpoint
 from initlint.weights.distributions import has_std
-from initlint.weights.fit import is_round
+from initlint.weights.fit import is_even, is_round
 from initlint.weights.peers import Peers, apart
 from initlint.weights.stage import share, voters
 from initlint.weights.tensor import Tensor
@@ -36,10 +34,12 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
     if tensor.declared and not tensor.rejection:
         return None
     fresh = checkpoint.stage_of(tensor) == "init"
-    if fresh and not SCHEMES.keys().isdisjoint(tensor.schemes):
-        return None
-    if fresh and tensor.is_layer and (fault := _against_fans(tensor, checkpoint)):
-        return fault
+    if fresh and tensor.is_layer:
+        low, high = limits.SENSIBLE_RATIOS
+        if low < tensor.ratio < high or not SCHEMES.keys().isdisjoint(tensor.schemes):
+            return None
+        if fault := _against_fans(tensor, checkpoint):
+            return fault
     return _against_peers(tensor, checkpoint, fresh)
 
 
@@ -60,7 +60,11 @@ def _against_fans(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
         seen.rms * min(fans.fan_in for fans in (tensor.axes.fans, *tensor.axes.other_fans)) ** 0.5
     )
     highest = limits.MAX_UNIT_NORMAL_RATIO if has_std(seen, 1.0) else limits.MAX_FRESH_RATIO
-    too_large = ratio > highest and seen.rms > limits.MAX_CONVENTIONAL_STD
+    too_large = (
+        ratio > highest
+        and seen.rms > limits.MAX_CONVENTIONAL_STD
+        and not _is_drawn_as_table(tensor, checkpoint)
+    )
     too_small = (
         tensor.ratio < limits.MIN_FRESH_RATIO
         and not (seen.rms > limits.MIN_CHOSEN_STD and is_round(seen, tensor.schemes))
@@ -71,27 +75,32 @@ def _against_fans(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
     return None
 
 
+def _table_stds(checkpoint: Checkpoint) -> dict[tuple[int, ...], float]:
+    tables = [t for t in checkpoint.tensors if t.role == "embedding" and t.is_matrix]
+    return {table.stored.shape: table.stats.rms for table in tables if table.stats.rms > 0}
+
+
+def _is_drawn_as_table(layer: Tensor, checkpoint: Checkpoint) -> bool:
+    """A head that is tied to the embedding, or drawn like it, as in T5."""
+    std = checkpoint.fact(_table_stds).get(layer.stored.shape)
+    return std is not None and has_std(layer.stats, std) and checkpoint.structure.is_last(layer)
+
+
 def _variances_as_stds(checkpoint: Checkpoint) -> dict[Tensor, str]:
-    """A round or depth-scaled std can equal a variance by chance, but not at two different fans."""
-    matches = defaultdict(list)
-    for tensor in filter(_scales_signal, checkpoint.tensors):
-        if tensor.looks_drawn and tensor.ratio < limits.MAX_VARIANCE_AS_STD_RATIO:
-            for name, title in VARIANCES.items():
-                variance = SCHEMES[name].std(*tensor.axes.fans) ** 2
-                if has_std(tensor.stats, variance) and not tensor.parsed.has(known.QUERIES):
-                    matches[title].append((tensor, variance))
+    """A round or depth-scaled std can equal a variance by chance, so some other must as well."""
     found: dict[Tensor, str] = {}
-    for title, pairs in matches.items():
-        unexplained = {
-            tensor
-            for tensor, _ in pairs
-            if not is_round(tensor.stats, tensor.schemes) and not _may_be_small(tensor, checkpoint)
-        }
-        variances = [variance for _, variance in pairs]
-        repeated = unexplained and apart(min(variances), max(variances)) > limits.DIFFERENT_FANS
-        for tensor, _ in pairs:
-            if repeated or tensor in unexplained:
-                found.setdefault(tensor, title)
+    small = [
+        layer
+        for layer in filter(_scales_signal, checkpoint.tensors)
+        if layer.looks_drawn
+        and layer.ratio < limits.MAX_VARIANCE_AS_STD_RATIO
+        and not layer.parsed.has(known.QUERIES)
+    ]
+    for name, title in VARIANCES.items():
+        matches = [t for t in small if has_std(t.stats, SCHEMES[name].std(*t.axes.fans) ** 2)]
+        odd = [layer for layer in matches if not is_round(layer.stats, layer.schemes)]
+        if not all(_may_be_small(layer, checkpoint) for layer in odd):
+            found = dict.fromkeys(matches if len(odd) > 1 else odd, title) | found
     return found
 
 
@@ -122,7 +131,7 @@ def _against_peers(tensor: Tensor, checkpoint: Checkpoint, fresh: bool) -> Fault
     if usual is None:
         return None
     # What may start at zero is small at init, and stays small through a short run.
-    if own < usual and not gain and _is_still_growing(tensor, checkpoint, fresh):
+    if own < usual and not gain and _is_still_growing(tensor, checkpoint, usual / own):
         return None
     size = "larger" if own > usual else "smaller"
     return Fault(
@@ -132,13 +141,13 @@ def _against_peers(tensor: Tensor, checkpoint: Checkpoint, fresh: bool) -> Fault
     )
 
 
-def _is_still_growing(layer: Tensor, checkpoint: Checkpoint, fresh: bool) -> bool:
-    structure = checkpoint.structure
-    if fresh or checkpoint.stage == "unknown":
-        return structure.is_last(layer) or structure.may_start_at_zero(layer)
-    return structure.may_start_at_zero(layer) and not checkpoint.fact(is_well_trained)
+def _is_still_growing(layer: Tensor, checkpoint: Checkpoint, shortfall: float) -> bool:
+    last = checkpoint.structure.is_last(layer)
+    if checkpoint.fact(_is_well_trained):
+        return last and shortfall < limits.SMALL_HEAD_FACTOR
+    return last or checkpoint.structure.may_start_at_zero(layer)
 
 
-def is_well_trained(checkpoint: Checkpoint) -> bool:
-    moved = share([not tensor.looks_drawn for tensor in voters(checkpoint.tensors)])
-    return moved >= limits.WELL_TRAINED_SHARE
+def _is_well_trained(checkpoint: Checkpoint) -> bool:
+    uneven = share([not is_even(tensor.stats) for tensor in voters(checkpoint.tensors)])
+    return checkpoint.stage == "trained" and uneven >= limits.WELL_TRAINED_SHARE
