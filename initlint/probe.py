@@ -130,15 +130,14 @@ def _probe(built: Built, path: str, settings: Settings) -> tuple[Report, Built]:
     inputs, config = built.inputs or Inputs((), {}), settings.for_path(path)
     on_meta = building.left_on_meta(built.model)
     model = building.materialised(built.model, inputs)
-    trace, unfilled, failure = Trace(), built.unfilled, None
+    trace, failure = Trace(), None
     try:
         with running(model) as runner:
             trace = runner.trace(inputs)
-            unfilled = memory.still_unfilled(model, unfilled)
+            trace.overwritten = memory.overwritten(model, built.unfilled)
     except InitlintError as error:
         failure = error
-    trace.unfilled = unfilled
-    trace.on_meta = [name for name in on_meta if name not in trace.used]
+    trace.unfilled, trace.on_meta = built.unfilled, on_meta
     checkpoint = describe_weights(model, path, config, trace, config.format == "html")
     findings = judge(trace, checkpoint, config)
     report = Report("probe", paths=[path], checkpoints=[checkpoint], trace=trace)
@@ -156,10 +155,10 @@ def _counts(trace: Trace, checkpoint: Checkpoint) -> dict[str, int]:
     weights = [tensor.name for tensor in checkpoint.tensors if tensor.is_weight]
     starved = [name for name in weights if gradients and gradients.get(name) == 0]
     skipped = {
-        "zero starts woken": len(trace.woken & trace.calls.keys()),
+        "weights woken from zero": len(trace.woken & trace.calls.keys()),
         "weights not seen in use": sum(name not in trace.used for name in weights),
         "weights without a gradient": sum(name in trace.used for name in starved),
-        "passes that failed": not trace.outputs,
+        "runs that failed": not trace.outputs,
         "outputs without a backward pass": len(trace.outputs) * (gradients is None),
         "outputs with no input to vary": sum(
             output.finite and math.isnan(output.level.signal) for output in trace.outputs

@@ -87,11 +87,14 @@ def _unwrapped(model: nn.Module) -> nn.Module:
     """Wrappers hide the arguments' names, and DDP would wait for the other ranks."""
     if isinstance(model, (nn.DataParallel, nn.parallel.DistributedDataParallel)):
         return _unwrapped(model.module)
-    compiled = model._modules.get("_orig_mod")
+    compiled = dict(model.named_children()).get("_orig_mod")
     return model if compiled is None else _unwrapped(compiled)
 
 
 def left_on_meta(model: nn.Module) -> list[str]:
+    # accelerate keeps offloaded weights there, and loads each as its layer runs.
+    if any(hasattr(module, "_hf_hook") for module in model.modules()):
+        return []
     tensors = named_tensors(model)
     on_meta = [name for name, tensor in tensors.items() if tensor.is_meta]
     if on_meta and len(on_meta) == len(tensors):

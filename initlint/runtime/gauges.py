@@ -23,6 +23,8 @@ def local(tensor: Tensor) -> Tensor:
 def plain(values: Tensor) -> Tensor:
     """The values that this process holds, as a dense tensor of real numbers."""
     values = values.to_local() if is_sharded(values) else values  # type: ignore[attr-defined]
+    if values.is_meta:
+        return torch.zeros(0)
     if values.is_sparse:
         return values.coalesce().values()
     if values.is_nested or values.layout != torch.strided:

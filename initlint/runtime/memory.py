@@ -76,11 +76,11 @@ def unfilled_in(suspects: Mapping[str, int], build: Callable[[], nn.Module]) -> 
     return {name: n - meant.get(name, 0) for name, n in suspects.items() if n > meant.get(name, 0)}
 
 
-def still_unfilled(model: nn.Module, unfilled: Mapping[str, int]) -> dict[str, int]:
-    """After a forward pass: leaves out what the pass itself writes to, such as a cache."""
+def overwritten(model: nn.Module, unfilled: Mapping[str, int]) -> set[str]:
+    """After a forward pass: the tensors that the pass itself writes to, such as a cache."""
     if not unfilled or Ranks(model).sharded:
-        return dict(unfilled)
+        return set()
     left, tensors = poison_in(model), named_tensors(model)
     # Counting up from poison changes an integer too, without filling it.
-    floats = {name for name, tensor in tensors.items() if tensor.is_floating_point()}
-    return {n: count for n, count in unfilled.items() if n not in floats or left.get(n, 0) >= count}
+    floats = [name for name in unfilled if tensors[name].is_floating_point()]
+    return {name for name in floats if left.get(name, 0) < unfilled[name]}

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from initlint.findings import InitlintError
+from initlint.frameworks.tensor_names import NORMS
 from initlint.runtime import gauges, wiring
 from initlint.runtime.failures import users_code
 from initlint.runtime.inputs import Inputs, Variation
@@ -22,6 +23,7 @@ from initlint.runtime.recorder import Kept, Recorder
 from initlint.runtime.state import Snapshot
 from initlint.runtime.trace import Output, Trace
 from initlint.thresholds import signal as limits
+from initlint.weights.names import Name
 
 FORWARD_REMEDY = "Check the inputs' number, shapes and dtypes."
 
@@ -65,22 +67,23 @@ class Runner:
 
     def trace(self, given: Inputs) -> Trace:
         inputs = Variation(self._model, given)
-        zero = self._zeros()
+        peaks = self._ranks.largest({n: gauges.peak(p) for n, p in self._trainable.items()})
         trace = latest = self._first_measure(inputs)
         if trace.gradients is None:
             return trace
+        asleep = self._ranks.union({n for n, peak in peaks.items() if _is_asleep(n, peak, trace)})
+        # Zero biases are everywhere, and matter only while another zero is stuck.
+        multiplying = {name for name in asleep if not name.endswith("bias")}
         for _ in range(limits.MAX_TRIAL_STEPS):
-            moving = {name for name in zero - trace.woken if _has_gradient(latest, name)}
+            moving = {name for name in asleep - trace.woken if _has_gradient(latest, name)}
+            worthwhile = moving and multiplying - trace.woken
             trace.woken |= moving
-            # Zero biases are everywhere, and matter only while another zero is stuck.
-            multiplying = {name for name in zero if not name.endswith("bias")}
-            useful = moving and (moving & multiplying or multiplying - trace.woken)
-            if not useful or not self._ranks.any(_is_blocked(latest, self._trainable)):
+            if not worthwhile or not self._ranks.any(_is_blocked(latest)):
                 break
-            for name in sorted(moving):
+            for name in moving:
                 self._step(name, gauges.local(_dense(self._trainable[name].grad)).sign())
             trace.after_trial = latest = self._measure(inputs)
-        trace.deadlocked = self._deadlocked(zero - trace.woken, trace, inputs)
+        trace.deadlocked = self._deadlocked(asleep - trace.woken, trace, inputs)
         return trace
 
     def _first_measure(self, inputs: Variation) -> Trace:
@@ -92,10 +95,6 @@ class Runner:
             with suppress(InitlintError):
                 return self._measure(inputs)
             raise
-
-    def _zeros(self) -> set[str]:
-        peaks = self._ranks.largest({n: gauges.peak(p) for n, p in self._trainable.items()})
-        return {name for name, peak in peaks.items() if peak < limits.ZERO_PEAK}
 
     def _step(self, name: str, direction: Tensor) -> None:
         """Adam's first step, which is the gradient's sign times the learning rate."""
@@ -192,8 +191,9 @@ def _needs_training_mode(module: nn.Module) -> bool:
 
     The rest runs as in evaluation, where no layer is dropped and no targets are asked for.
     """
-    keeps_state = any(b is not None for b in module._buffers.values()) and not module._modules
-    return keeps_state or isinstance(module, nn.RNNBase)
+    keeps_state = next(module.buffers(recurse=False), None) is not None
+    is_leaf = keeps_state and not any(list(child.parameters()) for child in module.children())
+    return is_leaf or isinstance(module, nn.RNNBase)
 
 
 def _unmasked(output: Tensor) -> Tensor:
@@ -212,8 +212,16 @@ def _has_gradient(trace: Trace, name: str) -> bool:
     return 0 < (trace.gradients or {}).get(name, 0) < math.inf
 
 
-def _is_blocked(trace: Trace, trainable: dict[str, Tensor]) -> bool:
-    """Something that ran got no gradient, or the output ignores the input."""
-    seen = trace.used or trainable.keys()
-    starved = any(trace.gradients and trace.gradients.get(name) == 0 for name in seen)
-    return starved or any(output.is_constant for output in trace.outputs)
+def _is_asleep(name: str, peak: float, trace: Trace) -> bool:
+    """Zero, or a layer scale that starts as good as zero."""
+    is_gain = any(stage.kind == "gain" for stage in trace.calls.get(name, ()))
+    is_layer_scale = is_gain and not Name(name).has(NORMS)
+    return peak < (limits.LAYER_SCALE_PEAK if is_layer_scale else limits.ZERO_PEAK)
+
+
+def _is_blocked(trace: Trace) -> bool:
+    """Something that ran got no gradient, or the output all but ignores the input."""
+    gradients = trace.gradients or {}
+    starved = any(gradients.get(name) == 0 for name in trace.used or gradients)
+    levels = (output.level for output in trace.outputs)
+    return starved or any(signal <= limits.FADED * max(rms, 1) for rms, signal in levels)

@@ -100,9 +100,9 @@ class _Saved:
         if not is_sharded(tensor) and not tensor.is_inference():
             tensor.data = self._data
             tensor.requires_grad_(self._requires_grad)
-        values = local(self._data)
+        values = local(tensor)
         if values.shape != self._values.shape:
-            values = local(self._data.resize_(self._values.shape))
+            values = local(tensor.resize_(self._values.shape))
         if not torch.equal(values.cpu(), self._values):
             # Through `data`, so that a graph that the caller still holds stays valid.
             values.data.copy_(self._values)

@@ -132,6 +132,8 @@ class Trace:
 
     # Tensors that nothing filled, each with the number of such values.
     unfilled: Mapping[str, int] = field(default_factory=dict)
+    # Those of them that the forward pass writes to.
+    overwritten: set[str] = field(default_factory=set)
     # Tensors that were still on the meta device.
     on_meta: list[str] = field(default_factory=list)
     # For each sharded tensor with copies: how many shards differ, and how many there are.

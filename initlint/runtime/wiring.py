@@ -10,7 +10,8 @@ from initlint.runtime.trace import LayerSignal, Stage
 from initlint.theory.activations import ACTIVATIONS
 from initlint.thresholds import signal as limits
 
-NORMALISING = ("norm", "spread")
+# A learned gain holds a branch in check as a norm does.
+NORMALISING = ("norm", "spread", "gain")
 
 
 def wire(nodes: Sequence[Node]) -> dict[Node, Stage]:
@@ -50,7 +51,9 @@ def _followers(node: Node) -> list[Stage]:
 
 
 def _find_activation(node: Node, stage: Stage) -> None:
-    near = _across_one_sum(node, _is("view", "factor", "norm", "gain"))
+    between = _is("view", "factor", "norm", "gain")
+    # GELU's approximation takes a polynomial before its tanh.
+    near = _across_one_sum(node, lambda n: between(n) or (n.root is not None and not n.curves))
     found = [_whole_activation(n) for n in near if n.operation == "activation"]
     if not found:
         return

@@ -26,6 +26,8 @@ SATURATED_ABOVE = {"tanh": 3.0, "sigmoid": 6.0}
 
 # No weight is drawn this small, so one that is stands for zero.
 ZERO_PEAK = 1e-7
+# LayerScale starts at 1e-4 or less in deep models, and one step outgrows that.
+LAYER_SCALE_PEAK = 2e-4
 # Over √fan_in, about Adam's first step: 1e-3 at a fan-in of 400.
 TRIAL_STEP = 0.02
 # Each step wakes one zero of a chain. DiT needs two, and a ControlNet on a zero head three.

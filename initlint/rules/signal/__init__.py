@@ -44,9 +44,15 @@ def judge(trace: Trace, checkpoint: Checkpoint, config: Config) -> list[Finding]
         if not is_excused(finding, trace, checkpoint):
             found[str(finding.tensor)] = finding
     rules = [rule for rule in rules_of("signal") if config.selects(rule.name)]
+    if trace.on_meta:
+        # A layer with no values gives arbitrary results, so the signal says nothing.
+        rules = [rule for rule in rules if rule.module.ORDER < 0]
     for rule in sorted(rules, key=lambda rule: rule.module.ORDER):
         for fault in rule.module.check(trace, checkpoint):
             if config.ignores(rule.name, checkpoint.path, fault.tensor):
+                # An ignored cause takes its symptom with it.
+                if rule.module.ORDER < 0:
+                    found.pop(str(fault.tensor), None)
                 continue
             earlier = found.get(fault.tensor or fault.message)
             if _is_symptom(fault, found) or not _replaces(fault, earlier, rule.module.ORDER):

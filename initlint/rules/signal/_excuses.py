@@ -18,6 +18,8 @@ def tensors_by_name(checkpoint: Checkpoint) -> dict[str, Tensor]:
 
 def is_excused(finding: Finding, trace: Trace, checkpoint: Checkpoint) -> bool:
     tensor = checkpoint.fact(tensors_by_name)[str(finding.tensor)]
+    if tensor.name in trace.overwritten:
+        return True
     stages = trace.calls.get(tensor.name)
     if not stages or tensor.rejection:
         return False
@@ -27,10 +29,14 @@ def is_excused(finding: Finding, trace: Trace, checkpoint: Checkpoint) -> bool:
         may_be_new = fresh or not checkpoint.stage_declared
         return may_be_new and _is_deliberate_zero(tensor, trace, checkpoint)
     if finding.rule == "scale-mismatch" and tensor.is_layer:
+        small = fresh and tensor.ratio < weight_limits.MIN_FRESH_RATIO
+        learns = bool((trace.settled.gradients or {}).get(tensor.name))
         small_head = fresh and tensor.ratio < 1 and all(stage.last for stage in stages)
+        if small_head or (small and learns and _may_be_faint(tensor, trace, checkpoint)):
+            return True
         # SIREN's first layer sets its frequencies, and is unlike the others by design.
         periodic = stages[0].activation == "sin" and stages[0].carrier is None
-        return small_head or periodic or _is_rescaled(tensor, stages[0])
+        return periodic or _is_rescaled(tensor, stages[0])
     return False
 
 
@@ -47,17 +53,26 @@ def starved_by(stage: Stage, trace: Trace) -> Stage | None:
 
 
 def _is_deliberate_zero(tensor: Tensor, trace: Trace, checkpoint: Checkpoint) -> bool:
-    """It wakes up, and is the last layer or joins another signal in the same way in every block."""
-    stages = trace.calls[tensor.name]
-    last = all(stage.last for stage in stages)
-    if tensor.name not in trace.woken:
-        # A NaN from elsewhere leaves no gradient to go by.
-        return last and tensor.stats.zero and not all(output.finite for output in trace.outputs)
+    if tensor.name in trace.woken:
+        return _may_be_faint(tensor, trace, checkpoint)
+    # A NaN from elsewhere leaves no gradient to go by.
+    last = all(stage.last for stage in trace.calls[tensor.name])
+    return last and tensor.stats.zero and not all(output.finite for output in trace.outputs)
+
+
+def _may_be_faint(tensor: Tensor, trace: Trace, checkpoint: Checkpoint) -> bool:
+    """It is the last layer, or it joins another signal, as small as in every other such block."""
+    stages, name = trace.calls[tensor.name], tensor.parsed
     if any(math.isnan(stage.outgoing.signal) or starved_by(stage, trace) for stage in stages):
         return False
-    name = tensor.parsed
-    peers = checkpoint.families[tensor.role, name.family] if name.block is not None else []
-    return last or all(peer.stats.zero for peer in peers if peer.name in trace.calls)
+    if name.block is None or all(stage.last for stage in stages):
+        return True
+    return all(
+        peer.stats.rms <= weight_limits.PEER_FACTOR["init"] * tensor.stats.rms
+        for peer in checkpoint.families[tensor.role, name.family]
+        if peer.name in trace.calls
+        if bool(trace.calls[peer.name][0].followers) == bool(stages[0].followers)
+    )
 
 
 def _is_rescaled(tensor: Tensor, stage: Stage) -> bool:

@@ -43,7 +43,9 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
             continue
         if tensor.declared and not tensor.rejection:
             continue
-        if scheme := _wrong_scheme(tensor, activation, checkpoint):
+        scheme = _wrong_scheme(tensor, activation, checkpoint)
+        # A gate widens its input, so drawing it by fan-out keeps it small.
+        if scheme and not (stage.gates and scheme.mode == "fan_out"):
             fans = tensor.axes.fans
             due = SCHEMES[f"{activation.family}_normal"].std(*fans, activation.gain)
             yield Fault(

@@ -30,25 +30,22 @@ REMEDY = (
 
 
 def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
-    if not all(output.finite for output in trace.outputs):
-        yield _in_output(trace)
-        return
+    suspects = checkpoint.fact(tensors_by_name)
     broken = [name for name, peak in (trace.gradients or {}).items() if not math.isfinite(peak)]
-    if broken:
+    if not all(output.finite for output in trace.outputs):
+        yield Fault("error", *_source(trace), REMEDY, suspects)
+    elif broken:
         # Gradients flow backwards, so the last layer to run is the first to go wrong.
         ran = [name for name in trace.calls if name in broken]
         message = "gets a gradient that is NaN or infinite."
-        yield Fault("error", (ran or broken)[-1], message, REMEDY, checkpoint.fact(tensors_by_name))
+        yield Fault("error", (ran or broken)[-1], message, REMEDY, suspects)
 
 
-def _in_output(trace: Trace) -> Fault:
-    broken = next((s for s in trace.stages if not math.isfinite(s.outgoing.rms)), None)
-    if broken is not None and (broken.kind == "lookup" or math.isfinite(broken.incoming.rms)):
-        blamed, message = broken, "is the first layer to give NaN or infinity."
-    else:
-        ends = (output.carrier for output in trace.outputs if not output.finite)
-        blamed = (broken and broken.carrier) or next(ends) or broken  # type: ignore[assignment]
-        message = "is the last layer before the signal turns NaN or infinite."
-    if blamed is None:
-        return Fault("error", None, "The output is NaN or infinite.", REMEDY, trace.gradients or ())
-    return Fault("error", blamed.weight, message, REMEDY, [*trace.used, *trace.calls])
+def _source(trace: Trace) -> tuple[str | None, str]:
+    first = next((s for s in trace.stages if not math.isfinite(s.outgoing.rms)), None)
+    if first is not None and (first.kind == "lookup" or math.isfinite(first.incoming.rms)):
+        return first.weight, "is the first layer to give NaN or infinity."
+    before = (first or next(output for output in trace.outputs if not output.finite)).carrier
+    if before is None:
+        return None, "The signal is NaN or infinite before it reaches any layer that was traced."
+    return before.weight, "is the last layer before the signal turns NaN or infinite."

@@ -31,6 +31,8 @@ REMEDY = (
 
 def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
     for name, count in trace.unfilled.items():
+        if name in trace.overwritten:
+            continue
         size = checkpoint.fact(tensors_by_name)[name].stored.size
         part = "it holds" if count >= size else f"{count:,} of its {size:,} values hold"
         yield Fault("error", name, f"is never filled: {part} leftover memory.", REMEDY)
