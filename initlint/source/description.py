@@ -18,6 +18,7 @@ Role = Literal[
 ]
 # How people name the plain arrays that serve as weights: W1, w_hidden, Wxh, theta, syn0.
 WEIGHT_NAME = re.compile(
+    r"^(?!.*(?:att|rout|class|sample|loss|mask|top|gat)\w*_weight).*"
     r"(?:^|[_.])(?:[wW][a-z]{0,2}\d*|(?i:weights?|kernels?|theta|syn|synapse)\d*)(?:$|[_.\[A-Z])"
 )
 

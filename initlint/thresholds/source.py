@@ -33,6 +33,8 @@ STEPS_PER_LOOP = 600
 # A loop of unknown length that meets no new weight goes on only if it is as short as this, as one
 # that lists sizes is.
 STEPS_PER_IDLE_ROUND = 8
+# A call into another file that meets no weight for this long is configuration or logging.
+STEPS_PER_IDLE_CALL = 300
 # The rounds that a counting loop gets after it stops meeting new weights.
 IDLE_ROUNDS = 3
 # Items kept of a range or a repeated list; real stacks of layers are shorter.

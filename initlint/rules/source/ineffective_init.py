@@ -109,13 +109,19 @@ def _overwritten(weight: Weight, init: Init, position: int) -> Issue | None:
     later = next(iter(weight.inits[position + 1 :]), None)
     if later is None or init.read or init.sweep or weight.role == "array" or weight.assumed:
         return None
-    if later.partial or later.draw.kind not in FRESH or not always_follows(later, init):
-        return None
     if (
-        later.site == init.site
-        or _same_values(init, later)
-        or (init.draw.is_zero and not weight.is_matrix)
+        init.partial
+        or later.partial
+        or later.draw.kind not in FRESH
+        or not always_follows(later, init)
     ):
+        return None
+    if any(
+        other.site == init.site or _same_values(init, other)
+        for other in weight.inits[position + 1 :]
+    ):
+        return None
+    if init.draw.is_zero and not weight.is_matrix:
         return None
     # A model may overrule its parts' own defaults, but a sweep that undoes a zero start is a slip.
     undoes_zero = init.draw.is_zero and later.sweep is not None

@@ -12,6 +12,7 @@ fills the tensor, or hands it to code that cannot be seen.
 from collections.abc import Iterator
 
 from initlint.source.description import Network
+from initlint.source.flow import layer_uses
 from initlint.source.issues import Issue
 
 BAD = """\
@@ -45,7 +46,8 @@ def check(network: Network) -> Iterator[Issue]:
             continue
         # A scratch array, or a buffer that nothing reads, does no harm.
         is_scratch = weight.role in ("array", "buffer") and not init.in_place
-        if is_scratch and not (weight.uses and (weight.learns or weight.role == "buffer")):
+        is_read = weight.uses if weight.role == "buffer" else weight.learns and layer_uses(weight)
+        if is_scratch and not is_read:
             continue
         if any(size.equals(0) for size in weight.shape or ()):
             continue

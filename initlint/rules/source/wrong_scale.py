@@ -116,6 +116,10 @@ def _unscaled(weight: Weight, init: Init) -> tuple[str, str] | None:
         return None
     if any(step.kind in ("norm", "scale") or _is_zero_layer(step) for step in fed):
         return None
+    # A std that is spelt out is a choice where it only sets how sharp some logits are.
+    is_spelt_out = init.spelling is not None and "std" in init.spelling.arguments
+    if is_spelt_out and weight.uses and all(step.kind == "opaque" for step in fed):
+        return None
     grows_with_fan = (
         draw.std.unknowns and draw.std.unknowns == fans.fan_in.unknowns and draw.std.marks & ROOT
     )

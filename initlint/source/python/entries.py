@@ -141,7 +141,8 @@ def _exercise(run: Interpreter, instance: Instance, waiting: set[Weight], site: 
         return
     methods = dict(_methods(run, cls))
     forward = next((methods[name] for name in FORWARD_METHODS if name in methods), None)
-    if not instance.has_run and (forward or cls.scope is None):
+    inherits = any(name in c.natives for c in cls.lineage for name in ("forward", "call"))
+    if not instance.has_run and (forward or inherits or cls.descends_from("FlaxLayer")):
         is_callable = cls.find(run, "__call__") is not ABSENT or not forward
         inputs = _inputs(forward, site) if forward else Call(site, [_input(site)])
         _end(

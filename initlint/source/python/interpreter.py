@@ -38,6 +38,7 @@ from initlint.source.python.values import (
 from initlint.thresholds.source import (
     CALL_DEPTH,
     IDLE_ROUNDS,
+    STEPS_PER_IDLE_CALL,
     STEPS_PER_IDLE_ROUND,
     STEPS_PER_LOOP,
     STEPS_PER_MODEL,
@@ -64,6 +65,9 @@ class Interpreter(Run):
         self.wanted: str | None = None
         # The function to run with unknowns in place of its defaults, so that every branch runs.
         self.blind: Function | None = None
+        # During a call into another file that was given no model: the steps and the progress
+        # when it last met a weight.
+        self._errand: tuple[int, int] | None = None
         self._active: list[tuple[Any, int]] = []
 
     def join(self, values: list[Any]) -> Any:
@@ -122,8 +126,9 @@ class Interpreter(Run):
         if simple in names.ACTIVATIONS and call.args and not call.keywords:
             if type(call.args[-1]) is Signal and len(call.args) <= 1 + bool(function.owner):
                 return activation(self, simple, call.args[-1], call.site)
-        if function.scope.path != call.site.path and _is_housekeeping(function, call):
-            return Unknown(function.name)
+        is_errand = function.scope.path != call.site.path and _sees_no_model(call)
+        if (is_errand and HOUSEKEEPING.search(function.name)) or self._errand_is_idle():
+            return self.unresolved(function.name, call)
         receiver = call.get(0)
         key = function.source, id(receiver) if type(receiver) is Instance else 0
         if self._active.count(key) > 1:
@@ -139,6 +144,9 @@ class Interpreter(Run):
         saved = self.guard, self.callers, self.class_tests
         self.callers = (*self.callers, call.site)
         self._active.append(key)
+        starts_errand = is_errand and self._errand is None
+        if starts_errand:
+            self._errand = self.steps, self.progress
         self._bind(node.params, call, scope)
         if type(node) is cst.Lambda:
             scope.results.append(evaluate(self, node.body, scope))
@@ -147,10 +155,17 @@ class Interpreter(Run):
         elif leaving == "raise" and not scope.results:
             scope.results.append(self.unresolved("", call, trusted=True))
         self._active.pop()
+        if starts_errand:
+            self._errand = None
         self.guard, self.callers, self.class_tests = saved
         if scope.yields is not None:
             return scope.yields
         return scope.results[0] if len(scope.results) == 1 else self.join(scope.results)
+
+    def _errand_is_idle(self) -> bool:
+        if self._errand and self._errand[1] < self.progress:
+            self._errand = self.steps, self.progress
+        return self._errand is not None and self.steps - self._errand[0] > STEPS_PER_IDLE_CALL
 
     def _bind(self, declared: cst.Parameters, call: Call, scope: Scope) -> None:
         variables, keywords = scope.variables, dict(call.keywords)
@@ -218,10 +233,8 @@ class Interpreter(Run):
         return held
 
 
-def _is_housekeeping(function: Function, call: Call) -> bool:
-    """Whether a function of another file asks about the environment, or logs, and sees no model."""
-    is_plain = all(is_literal(value) or type(value) is Unknown for value in call.values)
-    return is_plain and HOUSEKEEPING.search(function.name) is not None
+def _sees_no_model(call: Call) -> bool:
+    return all(is_literal(value) or type(value) is Unknown for value in call.values)
 
 
 def _is_layer(cls: Class) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import cached_property
 from typing import Any
 
 from initlint.source.description import Site
@@ -47,10 +48,14 @@ class Module(Value):
         is_folder = not path.endswith((".py", ".ipynb"))
         self.folder = path if is_folder else os.path.dirname(path)
         self.is_package = is_folder or os.path.basename(path) == "__init__.py"
-        outline = None if is_folder else importer.project.outline(path)
-        self.scope = Scope(path, block=outline and outline.root)
+        self._is_folder = is_folder
         # Names that are being looked for, or that were not found: star imports may form cycles.
         self._searching: set[str] = set()
+
+    @cached_property
+    def scope(self) -> Scope:
+        outline = None if self._is_folder else self.importer.project.outline(self.path)
+        return Scope(self.path, block=outline.root if outline else None)
 
     def find(self, run: Run, name: str) -> Any:
         if name in self._searching:
@@ -80,8 +85,9 @@ class Module(Value):
         return ABSENT
 
     def attribute(self, run: Run, name: str, site: Site | None) -> Any:
-        summary = libraries.summary(self.importer.name_of(self.path), name)
-        found = self.find(run, name) if summary is ABSENT else summary
+        if libraries.is_summarised(dotted := f"{qualified_name(self.path)}.{name}"):
+            return library_member(dotted)
+        found = self.find(run, name)
         return Unknown(name) if found is ABSENT else found
 
 
@@ -97,8 +103,6 @@ class Importer:
             self._modules[path] = Module(self, path)
         return self._modules[path]
 
-    name_of = staticmethod(qualified_name)
-
     def resolve(self, dotted: str, level: int, importer: str) -> Any:
         """The module that `importer` names, with `level` leading dots."""
         if not level:
@@ -109,6 +113,6 @@ class Importer:
             for _ in range(level):
                 folder = os.path.dirname(folder)
             path = module_at(os.path.join(folder, *dotted.split(".")).rstrip(os.sep))
-            if path and (name := self.name_of(path)).partition(".")[0] in libraries.NEVER_READ:
+            if path and (name := qualified_name(path)).partition(".")[0] in libraries.NEVER_READ:
                 return library_member(name)
         return self.module(path) if path else library_member(dotted or "package")

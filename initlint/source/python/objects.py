@@ -162,8 +162,7 @@ class Class(Value):
             where = where._replace(constructors=(*run.constructors, call.site))
 
         def build(is_late: bool = True) -> None:
-            if block:
-                run.entered.add(block)
+            run.entered.update(c.scope.block for c in self.lineage if c.scope and c.scope.block)
             run.as_if(where, lambda: self._construct(run, instance, call), is_late)
 
         if block and run.constructors and run.may_defer(block) and self._stands_alone(call):

@@ -14,7 +14,8 @@ from initlint.source.text import Source, SourceError
 from initlint.thresholds.source import FILES_KEPT
 
 ROOT_MARKERS = (".git", "pyproject.toml", "initlint.toml", "setup.py", "setup.cfg")
-IMPORTED = re.compile(rb"import[ \t(]+(?<=\()[^)]*|import[ \t]+(?:\\\r?\n|[^\n])*")
+IMPORTED = re.compile(rb"import[ \t]*(?:\([^)]*|[ \t*][^\n]*(?:(?:(?<=\\)|(?<=\\\r))\n[^\n]*)*)")
+SEPARATORS = bytes.maketrans(b"(),.;", b"     ")
 
 
 def root_of(path: str, named_folder: str | None) -> str:
@@ -98,22 +99,21 @@ class Project:
         return [path for path, text in self._texts.items() if needle in text]
 
     @cached_property
-    def _imports(self) -> dict[str, bytes]:
-        return {path: b" ".join(IMPORTED.findall(text)) for path, text in self._texts.items()}
+    def _importers(self) -> dict[bytes, list[str]]:
+        """For each name that is imported anywhere, `*` included, the files that import it."""
+        found: dict[bytes, list[str]] = {}
+        for path, text in self._texts.items():
+            names = b" ".join(IMPORTED.findall(text)).translate(SEPARATORS).split()
+            for name in set(names):
+                found.setdefault(name, []).append(path)
+        return found
 
     def files_importing(self, name: str, home: str) -> list[str]:
         """The files that name `name` and import it, a module that may hold it, or everything."""
-        needle = name.encode()
         holders = Path(home).with_suffix("").parts[len(Path(self.root).parts) - 1 :][-3:]
-        clues = re.compile(rb"\*|\b(?:%b)\b" % "|".join(map(re.escape, holders)).encode())
-        quick = [b"*", *(holder.encode() for holder in holders)]
-        return [
-            path
-            for path, imports in self._imports.items()
-            if needle in imports
-            or (any(map(imports.__contains__, quick)) and clues.search(imports))
-            if path != home and needle in self._texts[path]
-        ]
+        clues = (os.fsencode(clue) for clue in (name, "*", *holders))
+        paths = {path for clue in clues for path in self._importers.get(clue, ())} - {home}
+        return sorted(path for path in paths if name.encode() in self._texts[path])
 
 
 def module_at(base: str) -> str | None:

@@ -40,9 +40,11 @@ Table = dict[Any, Any]
 # The tables written since a branch began, by their identity and key, with what they held.
 Journal = dict[tuple[int, Any], tuple[Table, Any]]
 # Unresolved code with such a name is taken to write the weights that it is given.
-LOADS = re.compile(r"load|restore|pretrained|checkpoint|ckpt|state_dict", re.IGNORECASE)
+LOADS = re.compile(r"(?:^|_)(?:load|restore|resume)(?!er|.*hook)")
 WRITES = re.compile(
-    r"init|reset|fill|copy|assign|broadcast|scatter|recv|xavier|glorot|kaiming|[a-z]_$", re.I
+    r"init|reset|fill|copy|assign|broadcast|scatter|recv|xavier|glorot|kaiming|[a-z]_$"
+    r"|pretrained|ckpt|set_\w*(?:state|weight|param)|vector_to",
+    re.IGNORECASE,
 )
 
 

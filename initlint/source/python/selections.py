@@ -55,7 +55,7 @@ def _miss(tests: list[tuple[Any, Any]], instances: list[Instance]) -> tuple[str,
     for layer in reachable(seen):
         if type(layer) is Instance and layer.cls.name in TORCH and not layer.assumed:
             weight = layer.attrs.get("weight")
-            if type(weight) is Tensor and weight.weight.start_if("default"):
+            if type(weight) is Tensor and len(weight.weight.inits) == 1:
                 for name in wanted:
                     if _family(name) == _family(layer.cls.name):
                         return name, f"{layer.cls.name} layers", layer.site

@@ -21,7 +21,7 @@ from initlint.source.python.outline import Block
 from initlint.source.python.project import Project
 from initlint.source.python.syntax import Place
 from initlint.source.python.testcases import run_lone_fixture, run_test
-from initlint.source.python.triggers import is_fixture, tests_in
+from initlint.source.python.triggers import is_fixture, serves_tests, tests_in
 from initlint.source.python.users import unapplied, users_of
 from initlint.source.text import SourceError
 from initlint.thresholds.source import STEPS_FOR_USERS, STEPS_TO_START, USER_HOPS
@@ -42,12 +42,15 @@ class Survey:
             site: name for outcome in self.outcomes for site, name in outcome.reached.items()
         }
         for seed in seeds:
-            if seed.kind and not _serves_tests(seed):
+            if seed.kind and not serves_tests(seed):
                 self.outcomes += self._look_closer(seed, reached)
         self._follow_users(seeds)
-        for seed in filter(is_fixture, seeds):
-            if not any(seed in outcome.entered for outcome in self.outcomes if outcome.is_test):
+        tested = {block for o in self.outcomes if o.is_test for block in o.entered}
+        for seed in seeds:
+            if seed not in tested and is_fixture(seed):
                 self.outcomes.append(self._outcome(run_lone_fixture(project, seed), seed))
+            elif seed not in tested and serves_tests(seed) and not _is_surely_test_code(seed):
+                self.outcomes.append(self._outcome(run_definition(project, seed), seed))
 
     def _follow_users(self, seeds: list[Block]) -> None:
         """Users in the same file come first, since they often settle the matter."""
@@ -59,7 +62,7 @@ class Survey:
                 continue
             self._focus.add(block)
             for user in users_of(self.project, block, nearby):
-                if _serves_tests(user) and not _serves_tests(block):
+                if serves_tests(user) and not serves_tests(block):
                     continue
                 if hops >= USER_HOPS or self._steps > STEPS_FOR_USERS:
                     self._doubt(block)
@@ -104,9 +107,7 @@ class Survey:
                 run_test(self.project, test, block) for test in _relevant(tests, block) if not done
             ]
         else:
-            runs = (
-                [] if _serves_tests(block) else [run_definition(self.project, block, self._focus)]
-            )
+            runs = [] if serves_tests(block) else [run_definition(self.project, block, self._focus)]
         self.outcomes += [self._outcome(run, block) for run in runs]
         return sum(run.steps + STEPS_TO_START for run in runs)
 
@@ -115,7 +116,7 @@ class Survey:
 
     def _is_open(self, block: Block) -> bool:
         block = self._couriers.get(block, block)
-        if _serves_tests(block):
+        if serves_tests(block):
             return not tests_in(block) or block.kind == "class"
         own = [outcome for outcome in self.outcomes if outcome.entry is block]
         is_helper = block.kind == "def" and block.outline.source.path == self.path
@@ -130,15 +131,20 @@ class Survey:
             is_hook = block.name == "_init_weights" and _is_pretrained_model(seed)
             if block.kind == "def" and (is_hook or _has_unreached_inits(block, reached)):
                 outcome = self._outcome(run_blind(self.project, block, owner), seed, blind=True)
-                outcome.fills_for_users = is_hook
+                if is_hook:
+                    # The real models tell better than stand-ins which layers it reaches.
+                    outcome.claims = [claim for claim in outcome.claims if not claim.issue.weight]
+                    outcome.fills_for_users = True
                 yield outcome
         if found := list(unapplied(self.project, seed)):
             yield summarise(Network(unapplied=found), self.judge, seed, set())
 
 
-def _serves_tests(block: Block) -> bool:
-    is_test_code = triggers.is_test_file(block.outline.source.path)
-    return is_test_code or is_fixture(block) or bool(tests_in(block))
+def _is_surely_test_code(block: Block) -> bool:
+    code = block.outline.code
+    return (
+        triggers.is_test_file(block.outline.source.path) or "pytest" in code or "unittest" in code
+    )
 
 
 def _relevant(tests: list[Block], owner: Block) -> list[Block]:

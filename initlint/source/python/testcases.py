@@ -15,7 +15,7 @@ from initlint.source.python.interpreter import Interpreter
 from initlint.source.python.objects import Function, Instance, Scope
 from initlint.source.python.outline import Block
 from initlint.source.python.project import Project
-from initlint.source.python.triggers import is_fixture, is_test_file
+from initlint.source.python.triggers import is_among_tests, is_fixture
 from initlint.source.python.values import ABSENT, Call, Items, Unknown, present, reachable
 
 SET_UP = ("setUpClass", "setup_class", "setUp", "setup_method", "setup")
@@ -104,7 +104,7 @@ class Session:
         return self.run
 
     def _is_test_code(self, site: Site) -> bool:
-        return site.path == self.scope.path or is_test_file(site.path)
+        return site.path == self.scope.path or is_among_tests(site.path)
 
     def _is_by_design(self, init: Init) -> bool:
         """A layer whose own constructor zeroes it is tested as it is meant to be."""

@@ -11,17 +11,34 @@ from initlint.source.python.outline import Block, Outline
 FILE_WORDS = """init. nit_ nitiali _init Parameter( normal uniform zero ones fill empty rand Tensor(
     .apply( ModuleList Sequential""".split()
 LIBRARY_WORDS = ("torch", "numpy", "keras", "tensorflow", "jax", "flax", "cupy", "import *", "nn")
-SETS_WEIGHTS = re.compile(
-    r"""\binit\.\w|(?:normal|uniform|orthogonal|constant|zeros|ones)_\(|(?:xavier|kaiming)\w*\(
-    |Param(?:eter)?\(|Variable\(|Buffer\(|\.param\(|add_weight\(|skip_init|to_empty|\.apply\(
-    |register_buffer\([^\n]*(?:\n[^\n]*){0,2}(?:empty|Tensor\()
-    |(?:kernel|embeddings?|bias)_init|initializers\b|_initializer\(
-    |(?:weight|param|kernel|\.data)[^\n]*(?:fill_|zero_|copy_)\(
-    |(?<!def\ )\b(?!__)\w*init\w*\((?:self|[\w.]*(?:model|net)\w*)[,)]|\w\.reset_parameters\(\)
-    |\.data(?:\[[^\n]*\])?\ *[*/]?=[^=]""",
-    re.VERBOSE,
-)
+# Each pattern comes after a word that it needs, since a substring search is far quicker.
+SETS_WEIGHTS = [
+    (word, re.compile(pattern))
+    for word, pattern in (
+        ("init", r"init(?<!\winit)\.\w|init(?:(?<=kernel_init)|(?<=bias_init)|(?<=ing_init))"),
+        ("init", r"init(?:ializers?\b|(?<=skip_init))"),
+        # A helper that is given the model.
+        (
+            "init",
+            r"init(?<!__init)(?<!def init)(?<!def _init)\w*\((?:self|[\w.]*(?:model|net)\w*)[,)]",
+        ),
+        ("_(", r"_\((?:(?<=normal_\()|(?<=uniform_\()|(?<=gonal_\()|(?<=constant_\())"),
+        ("_(", r"_\((?:(?<=zeros_\()|(?<=ones_\())"),
+        ("_(", r"(?:weight|param|kernel|\.data)[^\n]*(?:fill|zero|copy)_\("),
+        ("xavier", r"xavier\w*\("),
+        ("kaiming", r"kaiming\w*\("),
+        (".apply(", r"\.apply\([^,\n]*[(,)]"),
+        (".data", r"\.data(?:\[[^\n]*\])? *[*/]?=[^=]"),
+        ("to_empty", ""),
+        ("add_weight(", ""),
+        (".param(", ""),
+        ("reset_parameters()", r"(?<!self)\.reset_parameters\(\)"),
+    )
+]
+MAKES_TENSOR = re.compile(r"(?:Param(?:eter)?|Variable|Buffer|register_buffer)\(")
+LEAVES_EMPTY = re.compile(r"empty\w*\(|Tensor\(")
 RENAMED = re.compile(r"(?:[a-z]_|\binit|Parameter|initializers) as (\w+)")
+ARRAY_WORDS = ("rand", "normal(", "uniform(", "zeros", "ones", "full", "empty")
 ARRAYS = re.compile(
     r"\b(?:randn?|random|normal|uniform|standard_normal|zeros|ones|full|empty)\w*\("
 )
@@ -33,8 +50,9 @@ WEIGHT_TARGET = re.compile(
 MAKES_WEIGHTS = re.compile(
     r"\A\s*def \w*(?:init|params|weights|layers)\w*\(|in [\w.]+\.parameters\(\):"
 )
-PRODUCT = re.compile(r"[\w)\]] *@|(?:dot|mul|mm|einsum|linear|conv\w*\dd)\(|\)\.sum\(")
-LISTS_LAYERS = re.compile(r"ModuleList|Sequential")
+PRODUCT = re.compile(
+    r"[\w)\]] *@|\((?:(?<=dot\()|(?<=mul\()|(?<=mm\()|(?<=sum\()|(?<=linear\()|(?<=conv\dd\())"
+)
 REPEATS = re.compile(
     r"\]\s*\*|\bcopy\(|\*\s*\[|[(\[]\s*[\w.]+\s+for\s|(?:append|add|add_module)\((?:[^\n,]*,\s*)?[\w.]+\)"
 )
@@ -60,21 +78,27 @@ def may_matter(text: str) -> bool:
 
 
 def sets_weights(code: str) -> bool:
-    return bool(
-        SETS_WEIGHTS.search(code)
-        or (LISTS_LAYERS.search(code) and REPEATS.search(code))
-        or (ARRAYS.search(code) and _names_weights(code))
-    )
+    if any(word in code and pattern.search(code) for word, pattern in SETS_WEIGHTS):
+        return True
+    if ("ModuleList" in code or "Sequential" in code) and REPEATS.search(code):
+        return True
+    if made := MAKES_TENSOR.search(code):
+        # A class's own parameter that is in no product can be wrong only by staying empty.
+        is_bare = code.lstrip("@ ").startswith("class") and not PRODUCT.search(code)
+        if LEAVES_EMPTY.search(code) or not (is_bare or "uffer" in made[0] and "Param" not in code):
+            return True
+    return any(word in code for word in ARRAY_WORDS) and _names_weights(code)
 
 
 def _names_weights(code: str) -> bool:
     """Whether a plain array may be a weight: it is named as one, or it is in a product."""
-    lines = code.split("\n")
-    drawn = (
-        " ".join(lines[max(n - 1, 0) : n + 1]) for n, s in enumerate(lines) if ARRAYS.search(s)
-    )
+    # An assignment may break its line before the call.
+    starts = (match.start() for match in ARRAYS.finditer(code))
+    drawn = (code[max(code.rfind("\n", 0, max(code.rfind("\n", 0, n), 0)), 0) : n] for n in starts)
+    if any(map(WEIGHT_TARGET.search, drawn)):
+        return True
     is_trained = ("-=" in code or "+=" in code) and "np." in code and PRODUCT.search(code)
-    return any(map(WEIGHT_TARGET.search, drawn)) or bool(is_trained or MAKES_WEIGHTS.search(code))
+    return bool((is_trained or MAKES_WEIGHTS.search(code)) and ARRAYS.search(code))
 
 
 def multiplies(block: Block) -> bool:
@@ -82,10 +106,26 @@ def multiplies(block: Block) -> bool:
 
 
 def is_test_file(path: str) -> bool:
-    folder, name = os.path.split(path)
-    stem = os.path.splitext(name)[0]
-    is_named = stem.startswith("test_") or stem.endswith(("_test", "_tests")) or stem == "conftest"
-    return is_named or stem == "tests" or os.path.basename(folder) in ("tests", "test", "testing")
+    stem = os.path.splitext(os.path.basename(path))[0]
+    return (
+        stem.startswith("test_")
+        or stem.endswith(("_test", "_tests"))
+        or stem in ("conftest", "tests")
+    )
+
+
+def is_among_tests(path: str) -> bool:
+    folders = path.split(os.sep)[-4:-1]
+    return is_test_file(path) or any(name in ("tests", "test", "testing") for name in folders)
+
+
+def serves_tests(block: Block) -> bool:
+    """Whether a definition is test code. A model that merely sits among tests is not."""
+    outline = block.outline
+    if is_test_file(outline.source.path) or is_fixture(block) or tests_in(block):
+        return True
+    is_harness = "import pytest" in outline.code or "import unittest" in outline.code
+    return is_among_tests(outline.source.path) and (is_harness or fills_weights(block.text))
 
 
 def fills_weights(text: str) -> bool:
@@ -102,9 +142,9 @@ def tests_in(block: Block) -> list[Block]:
     outline = block.outline
     if block.kind == "class":
         header = " ".join(outline.lines[slice(*block.header_lines)])
-        holds_tests = "Test" in header or is_test_file(outline.source.path)
+        holds_tests = "Test" in header or is_among_tests(outline.source.path)
         return [child for child in block.children if holds_tests and _is_named_test(child)]
-    is_collected = is_test_file(outline.source.path) or "pytest" in outline.code
+    is_collected = is_among_tests(outline.source.path) or "pytest" in outline.code
     return [block] if _is_named_test(block) and is_collected else []
 
 
@@ -121,7 +161,7 @@ def seeds(outline: Outline) -> list[Block]:
         for block in outline.definitions
         if (
             fills_weights(block.text)
-            if in_tests or tests_in(block) or is_fixture(block)
+            if serves_tests(block)
             else sets_weights(block.code) or (aliases and not aliases.isdisjoint(block.words))
         )
     ]

@@ -43,10 +43,14 @@ def lookup(dotted: str) -> Any:
     return found
 
 
-def summary(module: str, name: str) -> Any:
-    """What stands in for a definition of the project, when the project is a known library."""
-    member = PARTLY_READ.get(module.partition(".")[0])
-    return member([*module.split("."), name]) if member else ABSENT
+def is_summarised(dotted: str) -> bool:
+    """Whether a definition goes unread even when the project is the very library that holds it."""
+    package = dotted.partition(".")[0]
+    if package not in PARTLY_READ:
+        return package in NEVER_READ
+    return model_hubs.member(dotted.split(".")) is not ABSENT or bool(
+        model_hubs.PLUMBING.match(dotted)
+    )
 
 
 def starred(module: str, name: str) -> str | None:

@@ -94,7 +94,7 @@ LINEN_MODULE = library_class(
 )
 NNX_MODULE = library_class("FlaxModule", __init__=nothing, eval=itself, train=itself)
 # Flax's own layers take ordinary arguments, and are no records.
-BUILT_IN = library_class("FlaxModule", init=_init, apply=_apply)
+BUILT_IN = library_class("FlaxLayer", init=_init, apply=_apply)
 
 
 def _new_sequential(run: Run, call: Call) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,11 @@ from initlint.source.python.tensors import Tensor, as_tensor, copy_values, fill
 from initlint.source.python.values import ABSENT, Call, Native, Unknown, Value
 
 PACKAGES = ("transformers", "diffusers", "timm")
+# Downloading, configuration, caching and the like, which set no weights. They are never read.
+PLUMBING = re.compile(
+    r"\w+\.(?:utils|integrations|generation|quantizers|loaders|hooks|data|models\.auto)\b"
+    r"|transformers\.(?!pytorch_utils)\w+_utils\b|.*\.configuration_"
+)
 # The inherited `_init_weights` fills these, and any class named like a norm.
 HANDLED = (*TORCH.keys() - {"EmbeddingBag", "ConvTranspose3d"}, "LSTM", "MultiheadAttention")
 

@@ -93,6 +93,11 @@ def _listings(noun: str, walk: Callable[[Call], Named]) -> dict[str, Handler]:
     return {noun: listing(lambda pair: pair[1]), f"named_{noun}": listing(lambda pair: pair)}
 
 
+def _is_weightless(module: Any) -> bool:
+    """Whether it is a library's activation, dropout or the like, to which no init applies."""
+    return type(module) is Instance and not module.cls.scope and "slope" in module.attrs
+
+
 def sweep(run: Run, root: Instance, site: Site, visit: Callable[[str, Any], object]) -> None:
     """Visit children before their parents, as `apply` does."""
     outer, run.sweep = run.sweep, run.sweep or Sweep(site)
@@ -103,7 +108,8 @@ def sweep(run: Run, root: Instance, site: Site, visit: Callable[[str, Any], obje
             seen.add(id(module))
             for name, child in list(children(module)) if type(module) is Instance else ():
                 descend(f"{prefix}.{name}".lstrip("."), child)
-            visit(prefix, module)
+            if module is root or not _is_weightless(module):
+                visit(prefix, module)
 
     descend("", root)
     run.sweep = outer
