@@ -33,6 +33,8 @@ TYPED_PRECISION = 0.004
 MOST_SCHEMES = 4
 # Fewer values fit almost any distribution.
 MIN_FIT_VALUES = 16
+# With this many values, a std is known to a few per cent, and a match with a formula counts.
+MIN_TELLING_VALUES = 2048
 # Cuts, in stds, that `trunc_normal` is recognised at.
 USUAL_CUTS = (2.0, 3.0, 1.0)
 # Row energies may vary this many standard errors more than independent draws would.
@@ -51,6 +53,10 @@ MAX_FACTOR_SHARE = 0.25
 # Beyond these, thin siblings are more likely the layers of a wide network.
 MAX_FACTOR_RANK = 128
 MAX_FACTOR_SIBLINGS = 16
+# More unnamed layers of one shape than a mean and a variance head are blocks, not heads.
+MOST_LIKE_HEADS = 2
+# An unnamed vector in this range, and of one sign, is taken for a norm's gain.
+GAIN_LIKE_MEANS = (0.5, 2.0)
 # A table with a padding row or two is still a plain draw.
 MAX_PADDING_ROWS = 2
 
@@ -71,7 +77,6 @@ UNIFORM_LIKE_KURTOSIS = 2.1
 MIN_EXPECTED_ESCAPES = 10
 # With no bias or bound to show it, a layer is untrained only when this share of others has moved.
 WELL_TRAINED_SHARE = 0.9
-MIN_UNTRAINED_VALUES = 4096
 
 # Collapse and scale
 

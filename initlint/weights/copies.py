@@ -10,12 +10,13 @@ from itertools import pairwise
 from initlint.frameworks import tensor_names as known
 from initlint.thresholds import weights as limits
 from initlint.weights.names import DIGITS, words_in
+from initlint.weights.structure import Structure
 from initlint.weights.tensor import TABLES, Tensor
 
 Prefix = tuple[str, ...]
 
 
-def accidental_copies(tensors: Sequence[Tensor]) -> dict[Tensor, Tensor]:
+def accidental_copies(tensors: Sequence[Tensor], structure: Structure) -> dict[Tensor, Tensor]:
     """Each later copy, with the first tensor that it repeats."""
     weights = [t for t in tensors if t.is_weight and t.stats.size >= limits.MIN_COPY_VALUES]
     groups: dict[tuple[object, ...], list[Tensor]] = defaultdict(list)
@@ -25,7 +26,7 @@ def accidental_copies(tensors: Sequence[Tensor]) -> dict[Tensor, Tensor]:
     pairs = [
         (copy, original)
         for group in groups.values()
-        if not any(tensor.role in TABLES for tensor in group)
+        if len(group) > 1 and not _is_vocabulary(group, structure)
         for original, copy in pairwise(group)
         if math.isclose(copy.stats.std, original.stats.std, rel_tol=1e-6)
     ]
@@ -43,6 +44,21 @@ def accidental_copies(tensors: Sequence[Tensor]) -> dict[Tensor, Tensor]:
         if not (another_network or _is_declared(copy, original)):
             first[copy] = first.get(original, original)
     return first
+
+
+def _is_vocabulary(group: list[Tensor], structure: Structure) -> bool:
+    """A table and the head tied to it: named so, or the only ones of a shape that feeds nothing."""
+    if any(tensor.role in TABLES for tensor in group):
+        return True
+    first, network = group[0], structure.group("network", group[0])
+    alone = (
+        network.shapes[first.stored.shape] == len(group) and not network.takes[first.axes.outputs]
+    )
+    return (
+        alone
+        and first.axes.outputs > first.axes.inputs
+        and all(t.parsed.block is None for t in group)
+    )
 
 
 def _differing_prefixes(one: Tensor, other: Tensor) -> tuple[Prefix, Prefix]:

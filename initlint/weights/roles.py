@@ -118,15 +118,16 @@ def _vector_role(tensor: Tensor, conventional: bool) -> str:
     name, seen = tensor.parsed, tensor.measured
     if tensor.stored.size == 1 or seen is None:
         return "buffer"
+    low, high = limits.GAIN_LIKE_MEANS
+    near_one = seen.low > 0 and low < seen.mean < high
     if not conventional:
-        return "gain" if seen.low > 0 and seen.mean > 2 * seen.std else "bias"
+        return "gain" if near_one else "bias" if seen.low <= 0 else "buffer"
     if name.leaf not in known.GAIN_LEAVES:
         return "buffer"
     with_bias = tensor.bias is not None and tensor.bias.stored.shape == tensor.stored.shape
     if name.has(known.NORMS) or (with_bias and name.leaf in ("weight", "gamma", "scale")):
         return "gain"
     # A lone `weight` is an RMS norm's, unless it is a PReLU's slope or a layer scale.
-    near_one = seen.mean > 2 * seen.std and seen.mean > 0.5
     return "gain" if name.leaf == "weight" and near_one else "buffer"
 
 

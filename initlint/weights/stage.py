@@ -40,7 +40,9 @@ def infer_stage(tensors: Sequence[Tensor]) -> str:
     # A norm or two in a part that never ran cannot vouch for many matrices that look moved.
     enough = len(gains) + len(biases) >= moved * len(matrices)
     proof = ((unmoved_biases or unmoved_gains) and enough) or drawn_gains or (bounded and fine)
-    return "init" if proof else "unknown"
+    # A new adapter has a constant factor; one without was trained on this untouched base.
+    adapters = [tensor.stats.constant for tensor in sound if tensor.role == "adapter"]
+    return "init" if proof and (any(adapters) or not adapters) else "unknown"
 
 
 def share(flags: Sequence[bool]) -> float:

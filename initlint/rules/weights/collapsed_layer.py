@@ -11,6 +11,7 @@ from initlint.frameworks import tensor_names as known
 from initlint.rules.weights import Fault
 from initlint.thresholds import weights as limits
 from initlint.weights.checkpoint import Checkpoint
+from initlint.weights.structure import is_named_zero
 from initlint.weights.tensor import TABLES, Tensor
 
 ORDER = 50
@@ -56,7 +57,7 @@ def _is_deliberate(tensor: Tensor, checkpoint: Checkpoint, at_zero: bool) -> boo
         # Added to a live table, or multiplied with one, as word2vec's V − 1 node vectors are.
         return not trained and checkpoint.fact(_tallest_live_table) >= tensor.stored.shape[0] - 1
     if trained:
-        return not checkpoint.stage_declared and checkpoint.structure.is_named_zero(tensor)
+        return not checkpoint.stage_declared and is_named_zero(tensor)
     return checkpoint.structure.may_start_at_zero(tensor)
 
 

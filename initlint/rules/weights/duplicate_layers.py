@@ -36,4 +36,4 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
 
 
 def _copies(checkpoint: Checkpoint) -> dict[Tensor, Tensor]:
-    return accidental_copies(checkpoint.tensors)
+    return accidental_copies(checkpoint.tensors, checkpoint.structure)

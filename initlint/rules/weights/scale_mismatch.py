@@ -99,13 +99,16 @@ def _variances_as_stds(checkpoint: Checkpoint) -> dict[Tensor, str]:
     for name, title in VARIANCES.items():
         matches = [t for t in small if has_std(t.stats, SCHEMES[name].std(*t.axes.fans) ** 2)]
         odd = [layer for layer in matches if not is_round(layer.stats, layer.schemes)]
-        if not all(_may_be_small(layer, checkpoint) for layer in odd):
+        if any(_is_telling(layer, checkpoint) for layer in odd):
             found = dict.fromkeys(matches if len(odd) > 1 else odd, title) | found
     return found
 
 
-def _may_be_small(layer: Tensor, checkpoint: Checkpoint) -> bool:
-    return checkpoint.structure.is_last(layer) or checkpoint.structure.could_end_branch(layer)
+def _is_telling(layer: Tensor, checkpoint: Checkpoint) -> bool:
+    """Its std is known closely, and it is not of the kinds that are scaled down on purpose."""
+    structure = checkpoint.structure
+    scaled_down = structure.is_last(layer) or structure.could_end_branch(layer)
+    return layer.stats.size >= limits.MIN_TELLING_VALUES and not scaled_down
 
 
 def _layer_peers(checkpoint: Checkpoint) -> Peers:
