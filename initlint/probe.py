@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from initlint.config import KEYS, Settings
@@ -73,7 +75,7 @@ def assert_initialized(
         with running(built.model) as runner:
             outputs = runner.output(built.inputs)
     # A loss may come before the logits.
-    values = gauges.local(next((t for t in outputs if t.numel() > 1), outputs[0])).cpu().double()
+    values = gauges.local(min(outputs, key=lambda output: output.numel() == 1)).cpu().double()
     for name, value in (("std", values.std(correction=0)), ("mean", values.mean())):
         low, high = bounds[name]
         if not low <= value <= high:
@@ -120,10 +122,14 @@ def _probe_subject(
     built = building.build(subject, init)
     if inputs.args or inputs.kwargs:
         built = built._replace(inputs=inputs)
-    code = getattr(subject, "__code__", None)
-    in_file = code is not None and os.path.isfile(code.co_filename)
-    path = os.path.relpath(code.co_filename) if code and in_file else type(built.model).__name__
-    return _probe(built, path, settings)
+    return _probe(built, _file_of(subject) or type(built.model).__name__, settings)
+
+
+def _file_of(factory: Any) -> str | None:
+    with suppress(TypeError, OSError):
+        if os.path.isfile(file := inspect.getfile(factory)):
+            return os.path.relpath(file)
+    return None
 
 
 def _probe(built: Built, path: str, settings: Settings) -> tuple[Report, Built]:

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]SHAPE[:KIND[:BOUND]]",
         action="append",
         default=[],
-        help="a random input; KIND is float (the default), int, uniform, bool, ones, zeros or a "
+        help="a random input; KIND is float, int (token ids), uniform, bool, ones, zeros or a "
         "dtype, and integers stay below BOUND; repeatable",
     )
     add(

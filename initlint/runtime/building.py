@@ -34,8 +34,8 @@ def build(subject: Subject, init: Init | None) -> Built:
         return Built(_unwrapped(subject))
     if not callable(subject):
         raise InitlintError(
-            f"cannot probe a {type(subject).__name__}. Give a torch.nn.Module, or a function that "
-            "takes no arguments and returns one."
+            f"cannot probe {type(subject).__name__} objects. Give a torch.nn.Module, or a "
+            "function that takes no arguments and returns one."
         )
     with memory.poisoned():
         built = _build_once(subject, init)
@@ -72,7 +72,7 @@ def _call(factory: Callable[[], Any]) -> Built:
     model, *rest = made if isinstance(made, tuple) and made else (made,)
     if not isinstance(model, nn.Module):
         raise InitlintError(
-            f"the factory returned a {type(model).__name__}. "
+            f"the factory returned {type(model).__name__}. "
             "Return a torch.nn.Module, or a pair of the module and its inputs."
         )
     if not rest:

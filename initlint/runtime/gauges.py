@@ -70,7 +70,7 @@ def level(tensor: Tensor, twin: Tensor | None) -> Level:
         if not shared:
             return Level(rms(tensor))
         values, twin = values.reshape(-1)[:shared], twin.reshape(-1)[:shared]
-    return Level(rms(tensor), rms(values - twin) / math.sqrt(2))
+    return Level(rms(tensor), rms(values - _widened(twin)) / math.sqrt(2))
 
 
 def inactive_share(activation: str, tensor: Tensor, axis: int, units: int) -> float:

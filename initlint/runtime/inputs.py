@@ -87,7 +87,7 @@ class Variation:
 
 def _data(model: nn.Module, inputs: Inputs) -> list[Tensor]:
     """The tensors that hold examples, the main one first; not masks, lengths or edge lists."""
-    names = _argument_names(model, len(inputs.args))
+    names = argument_names(model, len(inputs.args))
     named = [*zip(names, inputs.args, strict=True), *inputs.kwargs.items()]
     named = [
         pair
@@ -110,7 +110,7 @@ def _data(model: nn.Module, inputs: Inputs) -> list[Tensor]:
     return [main, *(t for t in others if is_real_valued(t) or _holds_labels(t, len(main)))]
 
 
-def _argument_names(model: nn.Module, count: int) -> list[str]:
+def argument_names(model: nn.Module, count: int) -> list[str]:
     scripted = isinstance(model, torch.jit.ScriptModule)
     names = [] if scripted else list(inspect.signature(model.forward).parameters)
     return (names + [""] * count)[:count]

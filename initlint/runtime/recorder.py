@@ -197,7 +197,7 @@ class Recorder(TorchFunctionMode):
         """Query, key and value share an input, which is copied or measured once."""
         key = id(tensor), node
         twin = self._twin.pop(place, None)
-        if key not in self._levels or tensor._base is not None:
+        if key not in self._levels:
             copied = gauges.local(tensor).clone() if self._keep else None
             self._levels[key] = gauges.level(tensor, twin) if copied is None else copied
         if self._keep:
@@ -233,8 +233,15 @@ class Recorder(TorchFunctionMode):
         )
         if not self._keep:
             stage.computed_rms = gauges.rms(used) if weight.computed else None
-            if result.requires_grad:
-                result.register_hook(lambda gradient: _note_gradient(stage, gradient))  # type: ignore[no-untyped-call]
+            if result.grad_fn is not None:
+                # A view loses its hooks when an activation overwrites it.
+                base = result._base
+                whole = (
+                    base
+                    if base is not None and base.grad_fn and base.numel() == stage.size
+                    else result
+                )
+                whole.register_hook(lambda gradient: _note_gradient(stage, gradient))  # type: ignore[no-untyped-call]
         return node
 
 

@@ -16,8 +16,9 @@ from torch import Tensor, nn
 
 from initlint.findings import InitlintError, unknown_name
 from initlint.runtime.failures import users_code
-from initlint.runtime.inputs import Inputs
+from initlint.runtime.inputs import Inputs, argument_names
 from initlint.thresholds import signal as limits
+from initlint.weights.names import words_in
 
 INPUT = re.compile(
     r"(?:(?P<name>\w+)=)?(?P<shape>[1-9]\d*(?:[x×,][1-9]\d*)*|scalar)"
@@ -25,6 +26,7 @@ INPUT = re.compile(
 )
 INTEGERS = ("int", "long", "int64", "int32", "uint8")
 FLOATS = ("float", "uniform", "float16", "bfloat16", "float32", "float64")
+TABLES = (nn.Embedding, nn.EmbeddingBag)
 KINDS = (*FLOATS, *INTEGERS, "bool", "ones", "zeros")
 
 
@@ -90,17 +92,29 @@ def parse_input(text: str) -> InputSpec:
 
 
 def draw_inputs(specs: list[InputSpec], model: nn.Module) -> Inputs:
+    names = iter(argument_names(model, len(specs)))
+    kinds = [_kind(spec, spec.name or next(names), spec is specs[0], model) for spec in specs]
     with users_code("drawing the inputs", "Check their shapes."):
-        drawn = [(spec.name, _draw(spec, model)) for spec in specs]
+        drawn = [(s.name, _draw(s, kind, model)) for s, kind in zip(specs, kinds, strict=True)]
     positional = tuple(tensor for name, tensor in drawn if name is None)
     return Inputs(positional, {name: tensor for name, tensor in drawn if name is not None})
 
 
-def _draw(spec: InputSpec, model: nn.Module) -> Tensor:
+def _kind(spec: InputSpec, argument: str, first: bool, model: nn.Module) -> str:
+    if spec.kind is not None:
+        return spec.kind
+    words = words_in(argument)
+    if "mask" in words:
+        return "ones"
+    owners = (m for m in model.modules() if list(m.parameters(recurse=False)))
+    looks_up = first and len(spec.shape) <= 2 and isinstance(next(owners, None), TABLES)
+    return "int" if looks_up or "ids" in words else "float"
+
+
+def _draw(spec: InputSpec, kind: str, model: nn.Module) -> Tensor:
     """On the model's device, and in its floating-point type unless another is named."""
     floats = (p for p in model.parameters() if p.is_floating_point() and not p.is_meta)
     like = next(floats, torch.empty(0))
-    kind = spec.kind or ("int" if (spec.name or "").endswith("ids") else "float")
     if kind in INTEGERS:
         dtype = getattr(torch, "long" if kind == "int" else kind)
         bound = spec.bound or _table_size(model)
@@ -114,5 +128,5 @@ def _draw(spec: InputSpec, model: nn.Module) -> Tensor:
 
 def _table_size(model: nn.Module) -> int:
     """Ids usually index the first table."""
-    tables = (m for m in model.modules() if isinstance(m, (nn.Embedding, nn.EmbeddingBag)))
+    tables = (m for m in model.modules() if isinstance(m, TABLES))
     return min(next((t.num_embeddings for t in tables), limits.MAX_TOKEN_ID), limits.MAX_TOKEN_ID)

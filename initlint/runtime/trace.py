@@ -145,12 +145,15 @@ class Trace:
         return self.after_trial or self
 
     @property
-    def ignores_input(self) -> bool:
-        """A loss may round to one value for two batches, so there its carrier has a say."""
-        return bool(self.outputs) and all(
-            output.is_constant and (output.size > 1 or not _responds(output.carrier))
-            for output in self.outputs
-        )
+    def constant_output(self) -> Output | None:
+        """The main output, if it is constant though layers feed it, or if all the others are."""
+        main = min(self.outputs, key=lambda output: output.size == 1, default=None)
+        if main is None or not main.is_constant:
+            return None
+        # A loss may round to one value for two batches, so there its carrier has a say.
+        if main.size == 1 and _responds(main.carrier):
+            return None
+        return main if main.carrier or all(output.is_constant for output in self.outputs) else None
 
     @cached_property
     def calls(self) -> dict[str, list[Stage]]:

@@ -48,8 +48,8 @@ EXPLODED = 1e4
 FRESH_GROWTH = 100.0
 # One step is the cause when it makes up this share of a stack's change, on a log scale.
 ABRUPT_SHARE = 0.5
-# A stack's trouble starts at the first step that changes the signal by this factor.
-NOTABLE_STEP = 1.15
+# A stack's trouble starts at the first step that is this share of its median one.
+NOTABLE_SHARE = 0.6
 # A hidden layer that passes on less than this share starves the next. Std 0.001, the smallest in
 # use, passes 0.004 at a fan-in of 16.
 FAINT = 1e-3

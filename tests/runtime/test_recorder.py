@@ -67,6 +67,12 @@ def test_gradient_is_that_of_a_unit_projection_of_the_output():
     assert rows(model, torch.randn(200, 64))["a"].gradient == pytest.approx(3 / 100, rel=0.03)
 
 
+def test_gradient_survives_an_activation_in_place_on_a_sequence():
+    model, x = two_layers(nn.ReLU(inplace=True)), torch.randn(4, 6, 64)
+    twin = Net(lambda m, x: m.b(m.a(x).relu()), a=model.a, b=model.b)
+    assert rows(model, x)["a"].gradient == pytest.approx(rows(twin, x)["a"].gradient)
+
+
 def test_saturated_units_of_a_convolution_are_counted_by_channel():
     model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.Tanh(), nn.Conv2d(8, 4, 1))
     model[0].bias.data[:2] = 20

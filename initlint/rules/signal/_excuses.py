@@ -20,6 +20,9 @@ def is_excused(finding: Finding, trace: Trace, checkpoint: Checkpoint) -> bool:
     tensor = checkpoint.fact(tensors_by_name)[str(finding.tensor)]
     if tensor.name in trace.overwritten:
         return True
+    if finding.rule == "untrained-layer":
+        # A new head on a pretrained body is how fine-tuning starts.
+        return not checkpoint.stage_declared
     stages = trace.calls.get(tensor.name)
     if not stages or tensor.rejection:
         return False

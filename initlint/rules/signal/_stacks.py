@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from statistics import median
 from typing import Literal, NamedTuple
 
 from initlint.runtime.trace import Stage, Trace
@@ -74,7 +75,8 @@ def change_along(stack: Sequence[Stage], quantity: Literal["rms", "signal"]) -> 
         steps[kept[index]] = steps.get(kept[index], 0) + heights[index] - max(heights[index - 1], 0)
     largest = max(steps, key=steps.__getitem__)
     abrupt = steps[largest] > limits.ABRUPT_SHARE * total
-    notable = (stage for stage, step in steps.items() if step > math.log(limits.NOTABLE_STEP))
+    typical = median(step for step in steps.values() if step > 0)
+    notable = (stage for stage, step in steps.items() if step > limits.NOTABLE_SHARE * typical)
     culprit = largest if abrupt else next((s for s in notable if s.is_layer), largest)
     return Change(math.exp(total), culprit, stack[stack.index(culprit) :], abrupt)
 

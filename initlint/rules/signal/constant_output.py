@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 from initlint.rules.signal import Fault
 from initlint.rules.signal._excuses import tensors_by_name
-from initlint.rules.signal._stacks import change_along, mend, output_stacks
+from initlint.rules.signal._stacks import change_along, mend
 from initlint.runtime.trace import Trace
 from initlint.runtime.wiring import title_of
 from initlint.weights.checkpoint import Checkpoint
@@ -28,18 +28,18 @@ nn.init.zeros_(model[2].weight)"""
 
 
 def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
-    settled = trace.settled
-    if not settled.ignores_input or trace.deadlocked:
+    output = trace.settled.constant_output
+    if output is None or trace.deadlocked:
         return
-    stacks = output_stacks(settled)
-    if not stacks:
+    if output.carrier is None:
         message = "The output does not depend on the input."
         suspects = list(checkpoint.fact(tensors_by_name))
         yield Fault("error", None, message, "Check that `forward` uses its input.", suspects)
         return
-    change = change_along(stacks[0], "signal")
-    culprit = change.culprit if change and math.isinf(change.factor) else stacks[0][-1]
-    suspects = [name for stage in stacks[0] for name in stage.weights]
+    stack = output.carrier.stack()
+    change = change_along(stack, "signal")
+    culprit = change.culprit if change and math.isinf(change.factor) else stack[-1]
+    suspects = [name for stage in stack for name in stage.weights]
     cause, remedy = "", "Check what `forward` does with its result."
     if culprit.inactive == 1:
         cause = f"leaves every {title_of(culprit.activation)} after it flat, and "

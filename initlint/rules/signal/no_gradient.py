@@ -57,7 +57,7 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
             f"{mend(first)} Start its bias at zero.",
             [name for stage in first.stack() for name in stage.weights],
         )
-    if dead or trace.deadlocked or settled.ignores_input:
+    if dead or trace.deadlocked or settled.constant_output:
         return
     if cut := settled.cut:
         yield Fault(
