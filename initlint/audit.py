@@ -90,6 +90,11 @@ def _describe(
 
         compare(checkpoint, before[1], before[0], progress)
         checkpoint.trainable = config.trainable
+        for glob in config.trainable:
+            checkpoint.matching(glob, "trainable")
+    for tensor in checkpoint.tensors:
+        # A reader may hold a file open, or all of an ONNX model, and more checkpoints may follow.
+        tensor.stored.chunks = None
     return checkpoint
 
 

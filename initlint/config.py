@@ -88,7 +88,9 @@ class Settings:
 
     def for_run(self, paths: Iterable[str | os.PathLike[str]]) -> Config:
         """The config that decides a whole run's format, baseline and failing level."""
-        return self.for_path(os.path.commonpath([os.path.abspath(p) for p in paths] or ["."]))
+        absolute = [Path(os.path.abspath(path)) for path in paths]
+        one_drive = len({path.drive for path in absolute}) == 1
+        return self.for_path(os.path.commonpath(absolute) if one_drive else ".")
 
     def _nearest(self, folder: Path) -> Config | None:
         if folder not in self._by_folder:

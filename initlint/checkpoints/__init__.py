@@ -6,6 +6,7 @@ from pathlib import Path
 
 from initlint.checkpoints import folders, hub, quantised
 from initlint.checkpoints.formats import read_file
+from initlint.checkpoints.parts import model_part
 from initlint.checkpoints.sidecars import neighbour, read_json
 from initlint.checkpoints.stored import FETCH_AGAIN, StoredCheckpoint, check_limit
 from initlint.findings import InitlintError
@@ -21,15 +22,10 @@ def open_checkpoint(address: str, key: str | None = None) -> StoredCheckpoint:
         if not path.exists():
             raise InitlintError("no such file or folder. Check the path.")
         if path.is_dir():
-            checkpoint = _open_folder(path, files or _files_in(path), key)
-        else:
-            checkpoint = _open_files([path], key, named=path)
+            return _open_folder(path, files or _files_in(path), key)
+        return _open_files([path], key, named=path)
     except OSError as error:
         raise InitlintError(f"cannot read it: {error}. Check its permissions.") from error
-    check_limit("the number of tensors", len(checkpoint.tensors), limits.MAX_TENSORS)
-    if not checkpoint.tensors:
-        raise InitlintError("it holds no tensors of a model. Save `model.state_dict()`.")
-    return checkpoint
 
 
 def _files_in(folder: Path) -> list[str]:
@@ -60,19 +56,20 @@ def _open_files(files: list[Path], key: str | None, named: Path) -> StoredCheckp
     if files[0].suffix == ".json":
         due = _weight_map(files[0])
         files = [neighbour(files[0], shard) for shard in sorted(set(due.values()))]
-    whole = StoredCheckpoint([], is_adapter=(folder / "adapter_config.json").is_file())
+    tensors = []
     for file in files:
         try:
-            part = read_file(file, key)
+            tensors += read_file(file)
         except InitlintError as error:
             raise error if file == named else InitlintError(f"{file.name}: {error}") from None
-        whole.tensors += part.tensors
-        whole.remarks += part.remarks
-    if lost := due.keys() - {tensor.name for tensor in whole.tensors}:
+        check_limit("the number of tensors", len(tensors), limits.MAX_TENSORS)
+    if lost := due.keys() - {tensor.name for tensor in tensors}:
         name = min(lost)
         raise InitlintError(
             f"the index puts `{name}` in {due[name]}, which lacks it. {FETCH_AGAIN}"
         )
+    whole = model_part(tensors, key)
+    whole.is_adapter = "adapter" in files[0].name and (folder / "adapter_config.json").is_file()
     if (folder / "config.json").is_file():
         try:
             whole.config = read_json(folder / "config.json")

@@ -49,7 +49,10 @@ def choose(files: Collection[str]) -> tuple[list[Copy], list[str]]:
             f"Name a subfolder, such as {holding[0]}." if holding else "Name a checkpoint file."
         )
         raise InitlintError(f"the folder holds no weights. {remedy}")
-    copies, passed_over = [], []
+    copies, passed_over = (
+        [],
+        [f"{folder}/" for folder in holding if folder and folder not in folders],
+    )
     for folder in folders:
         best, others = _best_copy(by_folder[folder])
         component = folder if PIPELINE_INDEX in files else ""

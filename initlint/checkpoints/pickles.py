@@ -57,16 +57,16 @@ class InertUnpickler(pickle.Unpickler):
 def next_pickle(stream: IO[bytes]) -> bytes:
     """The pickle that starts here, once it is known to load in bounded time and memory."""
     start = stream.tell()
-    window = io.BytesIO(stream.read(limits.MAX_HEADER_BYTES))
     try:
-        _vet(window)
+        _vet(stream)
     except ValueError as error:
-        if window.read(1):
+        if stream.read(1):
             raise
-        check_limit("the header's size in bytes", window.tell() + 1, limits.MAX_HEADER_BYTES)
         raise truncated("its list of tensors stops part way") from error
-    stream.seek(start + window.tell())
-    return window.getvalue()[: window.tell()]
+    size = stream.tell() - start
+    check_limit("the header's size in bytes", size, limits.MAX_HEADER_BYTES)
+    stream.seek(start)
+    return stream.read(size)
 
 
 def _vet(stream: IO[bytes]) -> None:

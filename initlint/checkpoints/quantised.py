@@ -24,7 +24,10 @@ def resolve(checkpoint: StoredCheckpoint) -> None:
             _apply_scale(tensor, by_name, checkpoint.config)
         elif tensor.chunks is None and tensor.skipped is None:
             leaf = tensor.name.rpartition(".")[2]
-            packed = len(tensor.shape) > 1 and any(word in leaf for word in names.PACKED_LEAVES)
+            named = any(word in leaf for word in names.PACKED_LEAVES)
+            packed = len(tensor.shape) > 1 and (
+                named or tensor.dtype.startswith(names.PACKED_DTYPES)
+            )
             tensor.skipped = PACKED if packed else names.NOT_FLOATING
 
 

@@ -36,6 +36,8 @@ class StoredTensor:
     inputs_first: bool | None = None
     # Equal for tensors that share their memory.
     storage: Hashable | None = None
+    # The keys that lead to its state dict, in a nested file.
+    keys: tuple[str, ...] = ()
     # The network that it belongs to, in a pipeline of several.
     component: str = ""
 

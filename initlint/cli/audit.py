@@ -5,8 +5,6 @@ hf://org/model[@revision]. No code from a checkpoint is ever run."""
 from __future__ import annotations
 
 import argparse
-import gc
-import os
 
 from initlint.cli.shared import add_report_arguments, deliver, settings_from
 from initlint.config import STAGES
@@ -33,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--against", metavar="BEFORE", help="compare with the checkpoint that training started from"
     )
-    add("--key", help="the part of a torch.save file to audit, such as ema")
+    add("--key", help="audit only this key of a nested file, or this prefix of the names")
     add_report_arguments(parser)
 
 
@@ -45,10 +43,6 @@ def _expectation(text: str) -> tuple[str, str]:
 
 
 def run(options: argparse.Namespace) -> int:
-    # The audit has its own threads. Starting BLAS's too would only slow NumPy's import.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    # Descriptions hold no cycles worth finding, and the collector would walk them again and again.
-    gc.disable()
     from initlint.audit import audit_all
     from initlint.reports.progress import progress_bar
 

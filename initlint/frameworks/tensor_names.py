@@ -12,9 +12,11 @@ TRAINING_STATE = (
     r"optim|(^|_)opt($|_|\d|[gd]$)|sched|scaler|rng|random_state|callbacks|^loops$|hyper_param"
     r"|^hparams$|^param_groups$|^args$|^config$|^cfg$|history|metrics|replay"
 )
+FLAT_OPTIMISER = r"(optimi[sz]er\w*|opt_state)[./]"
 AVERAGES = r"(^|_)(ema|swa|avg|average|averaged|shadow)($|_)"
 
-# The leaves of integer tensors that hold quantised weights.
+# The dtypes, and the leaves of other integer tensors, that hold quantised weights.
+PACKED_DTYPES = ("I8", "I4", "U4", "F4", "F6")
 PACKED_LEAVES = ("weight", "kernel", "qzeros", "blocks", "codes", "quantized")
 # Where an FP8 weight's scale is kept. Each multiplies the stored value, `_inv` included.
 FP8_SCALES = ("{name}_scale_inv", "{name}_scale", "{module}scale_weight", "{module}scale")

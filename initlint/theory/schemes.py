@@ -4,6 +4,8 @@ Glorot and Bengio (2010) average the two fans; He et al. (2015) and LeCun et al.
 """
 
 import math
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Family = Literal["xavier", "kaiming", "lecun", "torch_default"]
@@ -52,6 +54,12 @@ SCHEMES = {
         Scheme("kaiming_normal_fan_out", "kaiming", "fan_out", RELU_GAIN, "normal"),
     )
 }
+
+
+@lru_cache(maxsize=1024)
+def stds_for(fan_in: int, fan_out: int) -> Mapping[str, float]:
+    """Each scheme's std, by name."""
+    return {name: scheme.std(fan_in, fan_out) for name, scheme in SCHEMES.items()}
 
 
 def xavier_normal_std(fan_in: int, fan_out: int) -> float:

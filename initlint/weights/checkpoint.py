@@ -9,6 +9,8 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from initlint.checkpoints.stored import StoredCheckpoint, StoredTensor
+from initlint.config import matches_tensor
+from initlint.findings import InitlintError
 from initlint.weights.fit import schemes_for
 from initlint.weights.layout import Layout, layout_of, neighbours_of
 from initlint.weights.measure import measure
@@ -59,6 +61,16 @@ class Checkpoint:
             if tensor.measured is not None:
                 families[tensor.role, tensor.parsed.family].append(tensor)
         return families
+
+    def matching(self, glob: str, kind: str) -> list[Tensor]:
+        """A pattern that matches nothing would check nothing, so it is refused."""
+        if found := [tensor for tensor in self.tensors if matches_tensor(tensor.name, [glob])]:
+            return found
+        example = next((t for t in self.tensors if t.has_fans), self.tensors[0]).name
+        raise InitlintError(
+            f"the {kind} pattern {glob!r} matches no tensor. Patterns match whole names, "
+            f"such as {example!r}."
+        )
 
     def stage_of(self, tensor: Tensor) -> str:
         """In a file of unknown stage, a tensor that still looks drawn has its initial scale."""

@@ -32,9 +32,7 @@ def accidental_copies(tensors: Sequence[Tensor], structure: Structure) -> dict[T
     ]
     if not pairs:
         return {}
-    under = Counter(
-        tuple(t.parsed.parts[:depth]) for t in weights for depth in range(len(t.parsed.parts))
-    )
+    under = Counter(t.parsed.parts[:depth] for t in weights for depth in range(len(t.parsed.parts)))
     copied = Counter(_differing_prefixes(*pair) for pair in pairs)
     first: dict[Tensor, Tensor] = {}
     for copy, original in pairs:

@@ -7,7 +7,6 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from initlint.config import matches_tensor
 from initlint.findings import InitlintError, unknown_name
 from initlint.theory.activations import ACTIVATIONS, leaky_relu_gain
 from initlint.theory.schemes import BOUND_PER_STD, SCHEMES, TRUNCATED_STD
@@ -96,15 +95,7 @@ def apply(checkpoint: Checkpoint, expect: Mapping[str, str]) -> None:
 def _matching(
     checkpoint: Checkpoint, glob: str, declared: Declared, bounds: Mapping[Tensor, float]
 ) -> list[Tensor]:
-    named = [t for t in checkpoint.tensors if matches_tensor(t.name, [glob])]
-    if not named:
-        example = next(
-            (t.name for t in checkpoint.tensors if t.has_fans), checkpoint.tensors[0].name
-        )
-        raise InitlintError(
-            f"the expected pattern {glob!r} matches no tensor. Patterns match whole names, "
-            f"such as {example!r}."
-        )
+    named = checkpoint.matching(glob, "expected")
     measured = [tensor for tensor in named if tensor.measured is not None]
     # `*.weight=xavier_uniform` is meant for the layers, not for the norms that it also matches.
     weights = [

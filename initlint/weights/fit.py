@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 
 from initlint.theory.fans import Fans
-from initlint.theory.schemes import BOUND_PER_STD, SCHEMES, TRUNCATED_STD, Scheme
+from initlint.theory.schemes import BOUND_PER_STD, SCHEMES, TRUNCATED_STD, Scheme, stds_for
 from initlint.thresholds import weights as limits
 from initlint.weights import distributions as shapes
 from initlint.weights.distributions import FIT, Distribution, rejection
@@ -52,14 +52,16 @@ def readings(scheme: Scheme, std: float, inputs_first: bool) -> list[Distributio
 
 def _named(seen: Statistics, fans: Fans, inputs_first: bool) -> list[str]:
     fitting = []
-    for scheme in SCHEMES.values():
-        std = scheme.std(*fans)
-        if shapes.has_std(seen, std, 2 * FIT):
-            for due in readings(scheme, std, inputs_first):
-                if rejection(seen, due, FIT) is None:
-                    distance = 2 * abs(seen.rms / std - 1) + abs(seen.kurtosis - due.kurtosis) / 4
-                    fitting.append((round(distance, 9), scheme.name))
-                    break
+    rms, loose = seen.rms, shapes.variance_tolerance(seen.size, 3.0, FIT) + 2 * seen.epsilon
+    for name, std in stds_for(*fans).items():
+        # Most are ruled out by their std alone, which is far cheaper to test.
+        if abs((rms / std) * (rms / std) - 1) > loose:
+            continue
+        for due in readings(SCHEMES[name], std, inputs_first):
+            if rejection(seen, due, FIT) is None:
+                distance = 2 * abs(rms / std - 1) + abs(seen.kurtosis - due.kurtosis) / 4
+                fitting.append((round(distance, 9), name))
+                break
     return [name for _, name in sorted(fitting, key=lambda pair: pair[0])]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 from itertools import pairwise
+from sys import intern
 
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 DIGITS = re.compile(r"\d+")
@@ -29,11 +30,13 @@ class Name:
     __slots__ = ("block", "family", "layer", "leaf", "number", "own", "parent", "parts", "series")
 
     def __init__(self, text: str) -> None:
-        self.parts = parts = WRAPPERS.sub("", text).replace("/", ".").strip(".").split(".")
-        self.leaf, self.layer = parts[-1].lower(), ".".join(parts[:-1])
+        # Interned, since a large mixture of experts repeats each part many thousands of times.
+        plain = WRAPPERS.sub("", text).replace("/", ".").strip(".")
+        self.parts = parts = tuple(map(intern, plain.split(".")))
+        self.leaf, self.layer = intern(parts[-1].lower()), ".".join(parts[:-1])
         # A bare parameter such as `blocks.0.w2` is a layer in itself.
         at = len(parts) - 1 if len(parts) == 1 or self._is_bare() else len(parts) - 2
-        self.parent, last = ".".join(parts[:at]), parts[at]
+        self.parent, last = intern(".".join(parts[:at])), parts[at]
         # A position in a Sequential takes its meaning from the Sequential's name.
         self.own = words_in(parts[at - 1] if at and last.isdigit() else last)
         numbers = DIGITS.findall(last)
@@ -43,11 +46,11 @@ class Name:
         first = indexes[0] if indexes else at
         numbered = [i for i in range(first) if DIGITS.search(parts[i])]
         indexes = numbered + indexes if indexes else numbered[:1]
-        self.block = ".".join(parts[: indexes[-1] + 1]) if indexes else None
+        self.block = intern(".".join(parts[: indexes[-1] + 1])) if indexes else None
         family = list(parts)
         for index in indexes or [at]:
             family[index] = DIGITS.sub("*", parts[index])
-        self.family = ".".join(family)
+        self.family = intern(".".join(family))
 
     def _is_bare(self) -> bool:
         return not LAYER_LEAF.fullmatch(self.leaf)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from initlint.theory.schemes import BOUND_PER_STD, SCHEMES
+from initlint.theory.schemes import BOUND_PER_STD, SCHEMES, stds_for
 from initlint.thresholds import weights as limits
 from initlint.weights.distributions import has_std
 from initlint.weights.tensor import Tensor
@@ -75,7 +75,7 @@ def has_moved(tensor: Tensor) -> bool:
     # One step blurs a uniform's bound, long before its shape changes.
     seen, schemes = tensor.stats, tensor.schemes
     if schemes[0] in ("uniform", "trunc_normal") and seen.kurtosis < limits.UNIFORM_LIKE_KURTOSIS:
-        return any(has_std(seen, SCHEMES[name].std(*tensor.axes.fans)) for name in UNIFORM_SCHEMES)
+        return any(has_std(seen, std) for std in stds_for(*tensor.axes.fans).values())
     return False
 
 

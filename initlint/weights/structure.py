@@ -5,29 +5,32 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Literal
 
 from initlint.frameworks import tensor_names as known
 from initlint.thresholds import weights as limits
 from initlint.weights.tensor import LAYERS, Tensor
 from initlint.weights.widths import Group, is_faint, is_named_end
 
-GROUPINGS = ("network", "block", "parent", "family", "series")
+Grouping = Literal["network", "block", "parent", "family", "series"]
 
 
 class Structure:
     def __init__(self, tensors: Sequence[Tensor]) -> None:
         self._tensors = tensors
-        self._members: dict[tuple[str, str | None], list[Tensor]] = defaultdict(list)
-        self._groups: dict[tuple[str, str | None], Group] = {}
-        for tensor in tensors:
-            if tensor.role in LAYERS and tensor.layout is not None:
-                for grouping in GROUPINGS:
-                    self._members[_key(grouping, tensor)].append(tensor)
+        self._layers = [t for t in tensors if t.role in LAYERS and t.layout is not None]
+        self._members: dict[str, dict[object, list[Tensor]]] = {}
+        self._groups: dict[tuple[str, object], Group] = {}
 
-    def group(self, grouping: str, layer: Tensor) -> Group:
-        key = _key(grouping, layer)
+    def group(self, grouping: Grouping, layer: Tensor) -> Group:
+        """The layers that share this one's network, block, parent, family or series."""
+        if grouping not in self._members:
+            members = self._members[grouping] = defaultdict(list)
+            for member in self._layers:
+                members[_place(grouping, member)].append(member)
+        key = grouping, _place(grouping, layer)
         if key not in self._groups:
-            self._groups[key] = Group(self._members[key])
+            self._groups[key] = Group(self._members[grouping][key[1]])
         return self._groups[key]
 
     def may_start_at_zero(self, layer: Tensor) -> bool:
@@ -167,10 +170,8 @@ class Structure:
         return Counter(width for _, width in uses)
 
 
-def _key(grouping: str, layer: Tensor) -> tuple[str, str | None]:
-    return grouping, layer.stored.component if grouping == "network" else getattr(
-        layer.parsed, grouping
-    )
+def _place(grouping: Grouping, layer: Tensor) -> object:
+    return layer.stored.component if grouping == "network" else getattr(layer.parsed, grouping)
 
 
 def is_named_zero(layer: Tensor) -> bool:

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from initlint.theory.schemes import SCHEMES
+from initlint.theory.schemes import BOUND_PER_STD, stds_for
 
 if TYPE_CHECKING:
     from initlint.checkpoints.stored import StoredTensor
@@ -37,6 +37,12 @@ class Tensor:
     rejection: str | None = None
     # How it differs from the checkpoint that training started from.
     change: Change | None = None
+    is_matrix: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        # Axes of length 1 do not make a vector a matrix.
+        shape = self.stored.shape
+        self.is_matrix = self.measured is not None and len(shape) - shape.count(1) > 1
 
     @property
     def name(self) -> str:
@@ -51,11 +57,6 @@ class Tensor:
     def axes(self) -> Layout:
         assert self.layout is not None
         return self.layout
-
-    @property
-    def is_matrix(self) -> bool:
-        """Axes of length 1 do not make a vector a matrix."""
-        return self.measured is not None and sum(size > 1 for size in self.stored.shape) > 1
 
     @property
     def has_fans(self) -> bool:
@@ -86,11 +87,11 @@ class Tensor:
 
     @property
     def expected(self) -> dict[str, float]:
-        xavier, kaiming = SCHEMES["xavier_uniform"], SCHEMES["kaiming_uniform"]
-        fans = self.axes.fans
+        stds = stds_for(*self.axes.fans)
+        xavier, kaiming = stds["xavier_normal"], stds["kaiming_normal"]
         return {
-            "xavier_std": xavier.std(*fans),
-            "xavier_bound": xavier.bound(*fans),
-            "kaiming_std": kaiming.std(*fans),
-            "kaiming_bound": kaiming.bound(*fans),
+            "xavier_std": xavier,
+            "xavier_bound": BOUND_PER_STD * xavier,
+            "kaiming_std": kaiming,
+            "kaiming_bound": BOUND_PER_STD * kaiming,
         }

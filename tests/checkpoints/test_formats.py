@@ -60,6 +60,22 @@ def test_the_model_is_found_among_training_state(tmp_path):
         audit_checkpoint(path, key="emma")
 
 
+def test_a_flat_file_has_parts_too(tmp_path):
+    tensors = {f"net.{name}": tensor for name, tensor in weights().items()}
+    tensors |= {"optimizer.exp_avg.weight": torch.ones(9, 9), "other.weight": torch.ones(9, 9)}
+    assert faults(audit(tensors, tmp_path)).keys() == {"net.fc2.weight", "other.weight"}
+    assert faults(audit(tensors, tmp_path, key="net")).keys() == {"net.fc2.weight"}
+
+
+def test_a_tangled_config_beside_the_weights_is_walked_once(tmp_path):
+    tangle = []
+    for _ in range(60):
+        tangle = [tangle, tangle]
+    tangle.append(tangle)
+    path = written("zip.pt", tmp_path, {"settings": tangle, "model": weights()})
+    assert faults(audit_checkpoint(path)) == PLANTED
+
+
 def test_several_networks_in_one_file_are_all_audited(tmp_path):
     torch.save({"G": mlp().state_dict(), "D": weights()}, path := tmp_path / "gan.pt")
     report = audit_checkpoint(path)

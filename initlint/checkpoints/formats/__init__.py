@@ -1,6 +1,6 @@
 """One reader for each format, found by file name and chosen by a file's first bytes.
 
-A reader has `SUFFIXES`, `recognises(path, head)` and `read(path, key)`.
+A reader has `SUFFIXES`, `recognises(path, head)` and `read(path)`.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from initlint.checkpoints.stored import FETCH_AGAIN, StoredCheckpoint, damaged
+from initlint.checkpoints.stored import FETCH_AGAIN, StoredTensor, damaged
 from initlint.findings import InitlintError
 
 HEAD_BYTES = 512
@@ -25,7 +25,7 @@ def readers() -> Iterator[ModuleType]:
         yield import_module(f"{__name__}.{name}")
 
 
-def read_file(path: Path, key: str | None) -> StoredCheckpoint:
+def read_file(path: Path) -> list[StoredTensor]:
     if path.exists() and not path.is_file():
         raise InitlintError("it is not a regular file. Save the checkpoint to a file first.")
     with path.open("rb") as file:
@@ -34,8 +34,8 @@ def read_file(path: Path, key: str | None) -> StoredCheckpoint:
     try:
         for reader in readers():
             if reader.recognises(path, head):
-                checkpoint: StoredCheckpoint = reader.read(path, key)
-                return checkpoint
+                tensors: list[StoredTensor] = reader.read(path)
+                return tensors
     except InitlintError:
         raise
     except Exception as error:

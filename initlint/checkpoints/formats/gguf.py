@@ -17,7 +17,6 @@ import numpy as np
 
 from initlint.checkpoints.stored import (
     Array,
-    StoredCheckpoint,
     StoredTensor,
     check_limit,
     truncated,
@@ -36,7 +35,7 @@ def recognises(path: Path, head: bytes) -> bool:
     return head.startswith(b"GGUF")
 
 
-def read(path: Path, key: str | None) -> StoredCheckpoint:
+def read(path: Path) -> list[StoredTensor]:
     require_extra("gguf", "gguf", "reading GGUF")
     import gguf
 
@@ -64,7 +63,7 @@ def read(path: Path, key: str | None) -> StoredCheckpoint:
         elif block_values > 1:
             tensor.skipped = "quantised in a type that gguf cannot unpack"
         tensors.append(tensor)
-    return StoredCheckpoint(tensors)
+    return tensors
 
 
 @cache

@@ -15,7 +15,6 @@ from initlint.checkpoints import zips
 from initlint.checkpoints.dtypes import FLOAT_TYPES, label_of
 from initlint.checkpoints.stored import (
     Array,
-    StoredCheckpoint,
     StoredTensor,
     check_expansion,
     check_limit,
@@ -45,7 +44,7 @@ def recognises(path: Path, head: bytes) -> bool:
     return head.startswith(MAGIC) or MEMBER in zips.members_of(path, head)
 
 
-def read(path: Path, key: str | None) -> StoredCheckpoint:
+def read(path: Path) -> list[StoredTensor]:
     require_extra("h5py", "keras", "reading Keras weights")
     import h5py
 
@@ -76,7 +75,7 @@ def read(path: Path, key: str | None) -> StoredCheckpoint:
         name = _name(dataset)
         name = dataset.name.strip("/") if name in tensors else name
         tensors[name] = _tensor(name, dataset, start)
-    return StoredCheckpoint(list(tensors.values()))
+    return list(tensors.values())
 
 
 def _name(dataset: Any) -> str:

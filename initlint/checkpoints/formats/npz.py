@@ -10,7 +10,7 @@ from numpy.lib import format as npy
 
 from initlint.checkpoints import zips
 from initlint.checkpoints.dtypes import label_of
-from initlint.checkpoints.stored import Array, StoredCheckpoint, StoredTensor, chunks_of, truncated
+from initlint.checkpoints.stored import Array, StoredTensor, chunks_of, truncated
 
 SUFFIXES = (".npz",)
 
@@ -19,10 +19,10 @@ def recognises(path: Path, head: bytes) -> bool:
     return any(name.endswith(".npy") for name in zips.members_of(path, head))
 
 
-def read(path: Path, key: str | None) -> StoredCheckpoint:
+def read(path: Path) -> list[StoredTensor]:
     archive = zips.Archive(path)
     members = [name for name in archive.sizes if name.endswith(".npy")]
-    return StoredCheckpoint([_tensor(archive, member) for member in members])
+    return [_tensor(archive, member) for member in members]
 
 
 def _tensor(archive: zips.Archive, member: str) -> StoredTensor:

@@ -11,7 +11,6 @@ from typing import Any
 from initlint.checkpoints.dtypes import FLOAT_TYPES, label_of
 from initlint.checkpoints.sidecars import neighbour
 from initlint.checkpoints.stored import (
-    StoredCheckpoint,
     StoredTensor,
     chunks_of,
     damaged,
@@ -47,7 +46,7 @@ def recognises(path: Path, head: bytes) -> bool:
     return path.suffix == ".onnx" or (head[0] == 8 and head[2:3] in (b"\x12", b":"))
 
 
-def read(path: Path, key: str | None) -> StoredCheckpoint:
+def read(path: Path) -> list[StoredTensor]:
     require_extra("onnx", "onnx", "reading ONNX")
     import onnx
     from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
@@ -75,7 +74,7 @@ def read(path: Path, key: str | None) -> StoredCheckpoint:
         if name in takers:
             _learn_from(tensor, *takers[name], taken)
         tensors.append(tensor)
-    return StoredCheckpoint(tensors)
+    return tensors
 
 
 def _graphs(graph: Any) -> Iterator[Any]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from initlint.checkpoints.stored import (
-    StoredCheckpoint,
     StoredTensor,
     check_limit,
     damaged,
@@ -28,7 +27,7 @@ def recognises(path: Path, head: bytes) -> bool:
     return head[5:9] == b"\0\0\0{" and not head.startswith(b"GGUF")
 
 
-def read(path: Path, key: str | None) -> StoredCheckpoint:
+def read(path: Path) -> list[StoredTensor]:
     start = start_of(path)
     header_bytes = int(next(start.read("<u8", 1, 1))[0])
     check_limit("the header's size in bytes", header_bytes, limits.MAX_HEADER_BYTES)
@@ -52,7 +51,7 @@ def read(path: Path, key: str | None) -> StoredCheckpoint:
         if "not fully covered" in str(error):
             raise truncated("its size is not what its header says") from error
         raise damaged(str(error)[:200]) from error
-    return StoredCheckpoint(tensors)
+    return tensors
 
 
 @cache

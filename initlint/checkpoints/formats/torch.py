@@ -15,11 +15,9 @@ import numpy as np
 
 from initlint.checkpoints import zips
 from initlint.checkpoints.dtypes import FLOAT_TYPES, label_of
-from initlint.checkpoints.parts import KeyPath, model_part
 from initlint.checkpoints.pickles import Inert, InertUnpickler, next_pickle
 from initlint.checkpoints.stored import (
     Array,
-    StoredCheckpoint,
     StoredTensor,
     check_expansion,
     check_limit,
@@ -65,19 +63,20 @@ def recognises(path: Path, head: bytes) -> bool:
     return legacy or any(name.endswith("/data.pkl") for name in zips.members_of(path, head))
 
 
-def read(path: Path, key: str | None) -> StoredCheckpoint:
+def read(path: Path) -> list[StoredTensor]:
     storages: dict[str, Storage] = {}
     with path.open("rb") as file:
         zipped = file.read(len(zips.MAGIC)) == zips.MAGIC
     content, origins = (_load_zip if zipped else _load_legacy)(path, storages)
-    found = list(_Walk().tensors(content, (), "", 0))
-    if not found:
-        named = f" (it names {', '.join(origins[:3])}, which was not run)" if origins else ""
-        raise InitlintError(f"it holds no tensors{named}. Save `model.state_dict()`.")
-    checkpoint = model_part(found, key)
+    tensors = list(_Walk().tensors(content, (), "", 0))
+    if not tensors and origins:
+        raise InitlintError(
+            f"it holds no tensors; it names {', '.join(origins[:3])}, which was not run. "
+            "Save `model.state_dict()`."
+        )
     # A view with a stride of zero can claim any size.
-    check_expansion(sum(tensor.size for tensor in checkpoint.tensors), path.stat().st_size)
-    return checkpoint
+    check_expansion(sum(t.size for t in tensors if t.chunks), path.stat().st_size)
+    return tensors
 
 
 def _unpickle(data: bytes, storages: dict[str, Storage]) -> tuple[Any, list[str]]:
@@ -128,36 +127,38 @@ def _load_legacy(path: Path, storages: dict[str, Storage]) -> tuple[Any, list[st
 
 
 class _Walk:
-    """Finds the tensors in unpickled data, with the keys that lead to each."""
+    """Finds the tensors in unpickled data, and gives each the keys that lead to it."""
 
     def __init__(self) -> None:
-        self._open: set[int] = set()
-        self._visits = 0
+        # What is being walked, or was and held no tensor. A shared module is walked at each name.
+        self._seen: dict[int, object] = {}
+        self._found = 0
 
     def tensors(
-        self, value: Any, path: KeyPath, name: str, depth: int
-    ) -> Iterator[tuple[KeyPath, StoredTensor]]:
-        self._visits += 1
-        check_limit("the number of pickled items", self._visits, limits.MAX_PICKLE_INSTRUCTIONS)
-        if not isinstance(value, (dict, list, tuple, Inert)) or id(value) in self._open:
+        self, value: Any, keys: tuple[str, ...], name: str, depth: int
+    ) -> Iterator[StoredTensor]:
+        if not isinstance(value, (dict, list, tuple, Inert)) or id(value) in self._seen:
             return
         check_limit("the depth of nesting", depth, limits.MAX_NESTING)
         if isinstance(value, Inert) and (tensor := _tensor(value, name or "tensor")):
-            yield path, tensor
+            self._found += 1
+            check_limit("the number of tensors", self._found, limits.MAX_TENSORS)
+            tensor.keys = keys
+            yield tensor
             return
-        self._open.add(id(value))
+        self._seen[id(value)], found_before = value, self._found
         if isinstance(value, Inert) and _is_module(value):
-            inside, prefix = (
-                ((*path, name), "") if name and not name.endswith(".") else (path, name)
-            )
+            # A submodule's name ends in a dot, and is the prefix of its tensors' names.
+            inside, prefix = (keys, name) if name[-1:] in ("", ".") else ((*keys, name), "")
             for table in MODULE_TABLES:
                 for key, child in _items(value.state.get(table)):
                     dot = "." if _is_module(child) else ""
                     yield from self.tensors(child, inside, f"{prefix}{key}{dot}", depth + 1)
         else:
             for key, child in _items(value):
-                yield from self.tensors(child, (*path, name) if name else path, key, depth + 1)
-        self._open.remove(id(value))
+                yield from self.tensors(child, (*keys, name) if name else keys, key, depth + 1)
+        if self._found > found_before:
+            del self._seen[id(value)]
 
 
 def _is_module(value: Any) -> bool:

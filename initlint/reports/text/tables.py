@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 WIDE = 130
 MOST_ROWS = 48
 MOST_NAMES = 6
+AGREEING_SHARE = 0.95
 # Longer names go under a heading, to leave room for the numbers.
 LONG_NAME = 22
 DUE_KEYS = ("xavier_std", "xavier_bound", "kaiming_std", "kaiming_bound")
@@ -153,7 +155,9 @@ def _weight_values(tensors: list[Tensor], scale: LogScale, width: int) -> list[s
     first, wide = tensors[0], width >= WIDE
     stds = [tensor.stats.std for tensor in tensors]
     due = first.expected if first.has_fans else {}
-    fits = [name for name in first.schemes if all(name in tensor.schemes for tensor in tensors)]
+    # Among many layers, a few fail the true scheme by chance.
+    votes = Counter(name for tensor in tensors for name in tensor.schemes)
+    fits = [name for name, count in votes.most_common() if count >= AGREEING_SHARE * len(tensors)]
     mixed = ["mixed"] * all(tensor.schemes for tensor in tensors)
     return [
         "×".join(map(str, first.stored.shape)) if wide else "",

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from initlint.frameworks import tensor_names as known
 from initlint.rules.weights import Fault
-from initlint.theory.schemes import SCHEMES
+from initlint.theory.schemes import SCHEMES, stds_for
 from initlint.thresholds import weights as limits
 from initlint.weights.checkpoint import Checkpoint
 from initlint.weights.distributions import has_std
@@ -97,7 +97,7 @@ def _variances_as_stds(checkpoint: Checkpoint) -> dict[Tensor, str]:
         and not layer.parsed.has(known.QUERIES)
     ]
     for name, title in VARIANCES.items():
-        matches = [t for t in small if has_std(t.stats, SCHEMES[name].std(*t.axes.fans) ** 2)]
+        matches = [t for t in small if has_std(t.stats, stds_for(*t.axes.fans)[name] ** 2)]
         odd = [layer for layer in matches if not is_round(layer.stats, layer.schemes)]
         if any(_is_telling(layer, checkpoint) for layer in odd):
             found = dict.fromkeys(matches if len(odd) > 1 else odd, title) | found

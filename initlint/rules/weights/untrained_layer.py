@@ -98,8 +98,11 @@ def _proof(layer: Tensor, others: Progress) -> str | None:
         # About a quarter of the values that lie within one step of the bound cross it.
         escapes = size * others.overshoot / 4
         return "with its bound intact" if escapes >= limits.MIN_EXPECTED_ESCAPES else None
-    plain = not measured_bias and size >= limits.MIN_TELLING_VALUES
+    if (
+        measured_bias
+        or size < limits.MIN_TELLING_VALUES
+        or others.matrices < limits.WELL_TRAINED_SHARE
+    ):
+        return None
     chosen = not SCHEMES.keys().isdisjoint(layer.schemes) or is_round(layer.stats, layer.schemes)
-    if plain and chosen and others.matrices >= limits.WELL_TRAINED_SHARE:
-        return f"at std {layer.stats.std:.3g}"
-    return None
+    return f"at std {layer.stats.std:.3g}" if chosen else None
