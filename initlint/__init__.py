@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from initlint.audit import audit_checkpoint as audit_checkpoint
     from initlint.findings import InitlintError as InitlintError
+    from initlint.lint import lint_paths as lint_paths
     from initlint.probe import assert_initialized as assert_initialized
     from initlint.probe import probe_model as probe_model
     from initlint.theory.schemes import kaiming_normal_std as kaiming_normal_std

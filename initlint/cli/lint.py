@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 from typing import TYPE_CHECKING
 
-from initlint.cli.shared import add_report_arguments, deliver, settings_from
+from initlint.cli.shared import add_report_arguments, complain, deliver, settings_from
+from initlint.reports.wording import printable
 
 if TYPE_CHECKING:
     from initlint.lint import Lint
@@ -50,7 +52,7 @@ def _fix(lint: Lint) -> bool:
     changed = False
     for source, text in lint.fixes():
         write_atomically(source.path, text.encode(source.encoding))
-        print(f"initlint: fixed {_as_text(source.path)}", file=sys.stderr)
+        complain(f"fixed {source.path}")
         changed = True
     return changed
 
@@ -70,16 +72,14 @@ def _print_diff(lint: Lint) -> int:
         ended = (s if s.endswith("\n") else s + "\n\\ No newline at end of file\n" for s in lines)
         patch = "".join(ended).encode("latin-1")
         if sys.stdout.isatty():
-            sys.stdout.write(
-                _as_text(patch.decode(source.encoding, "replace").replace("\r\n", "\n"))
-            )
+            sys.stdout.write(_as_text(patch.decode(source.encoding, "replace")))
         else:
             sys.stdout.buffer.write(patch)
     for problem in lint.report.problems:
-        print(f"initlint: {_as_text(problem)}", file=sys.stderr)
+        complain(problem)
     return 2 if lint.report.problems else int(changed or not lint.report.ok)
 
 
-def _as_text(text: str) -> str:
+def _as_text(patch: str) -> str:
     """Keeps control characters in a user's file from acting on the terminal."""
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    return re.sub(r"[^\t\n]+", lambda match: printable(match[0]), patch.replace("\r\n", "\n"))

@@ -1,6 +1,8 @@
-"""Facts about candle. Checked against candle-nn 0.11: `init.rs`, `var_builder.rs` and the layers."""
+"""Facts about candle, from candle-nn 0.11: `init.rs`, `var_builder.rs` and the layers."""
 
 from typing import Literal
+
+from initlint.frameworks.operations import words
 
 # Functions that build a layer from a `VarBuilder`, and the role of its weight.
 LAYER_FUNCTIONS: dict[str, Literal["dense", "conv", "recurrent", "embedding"]] = {
@@ -27,8 +29,8 @@ SCHEME_CONSTANTS = {
     "DEFAULT_KAIMING_UNIFORM": "kaiming_uniform",
 }
 # Methods that hand back what they are called on.
-SAME_VALUE = frozenset(
+SAME_VALUE = words(
     """unwrap expect clone into to_owned as_ref borrow map_err context with_context ok as_tensor
     pp push_prefix set_prefix root to_dtype set_dtype set_device to_device contiguous detach iter
-    iter_mut into_iter collect""".split()
+    iter_mut into_iter collect"""
 )

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from initlint.frameworks.operations import words
+
 
 class Layer(NamedTuple):
     role: Literal["dense", "conv", "recurrent", "embedding"]
@@ -49,9 +51,9 @@ PLAIN_TORCH_MODULES = frozenset(
 )
 
 # Calls that hand back the model that they are given, with its weights as they were.
-WRAPPERS = frozenset(
+WRAPPERS = words(
     """DataParallel DistributedDataParallel compile script trace jit vmap remat checkpoint_wrapper
-    convert_sync_batchnorm TimeDistributed Bidirectional function""".split()
+    convert_sync_batchnorm TimeDistributed Bidirectional function"""
 )
 
 KERNEL = "kernel_initializer"

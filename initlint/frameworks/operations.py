@@ -12,7 +12,7 @@ def plain_name(name: str) -> str:
     return re.sub(r"[123]d$", "", name.lower().replace("_", ""))
 
 
-def _names(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
@@ -20,14 +20,14 @@ def _names(text: str) -> frozenset[str]:
 ACTIVATIONS = {
     **{
         name: name
-        for name in _names(
+        for name in words(
             """relu gelu silu mish tanh sigmoid selu elu celu prelu rrelu softplus softsign
             hardtanh hardswish hardsigmoid logsigmoid glu sin cos"""
         )
     },
-    **dict.fromkeys(_names("leakyrelu lrelu"), "leaky_relu"),
+    **dict.fromkeys(words("leakyrelu lrelu"), "leaky_relu"),
     **dict.fromkeys(
-        _names("newgelu quickgelu fastgelu gelunew gelufast geluerf gelupytorchtanh gelutanh"),
+        words("newgelu quickgelu fastgelu gelunew gelufast geluerf gelupytorchtanh gelutanh"),
         "gelu",
     ),
     "relu6": "relu",
@@ -35,27 +35,27 @@ ACTIVATIONS = {
     "expit": "sigmoid",
 }
 
-NORMS = _names(
+NORMS = words(
     """batchnorm layernorm groupnorm instancenorm rmsnorm syncbatchnorm lazybatchnorm normalize
     batchnormalization layernormalization groupnormalization rmsnormalization unitnormalization
     instancenormalization l2normalize localresponsenorm frozenbatchnorm cosinesimilarity"""
 )
 
 # The same values in the same memory.
-ALIASES = _names("data detach contiguous requiresgrad numpy value astensor asarray fromnumpy")
-VIEWS = _names(
+ALIASES = words("data detach contiguous requiresgrad numpy value astensor asarray fromnumpy")
+VIEWS = words(
     """view viewas reshape reshapeas flatten ravel unflatten squeeze unsqueeze expand expandas
     expanddims permute movedim broadcastto rearrange"""
 )
-TRANSPOSES = _names("t mt transpose swapaxes")
-PARTS = _names("narrow select diagonal")
-SPLITS = _names("chunk split unbind tensorsplit")
+TRANSPOSES = words("t mt transpose swapaxes")
+PARTS = words("narrow select diagonal")
+SPLITS = words("chunk split unbind tensorsplit")
 # The same values, in new memory whenever the dtype or the device differs.
-CASTS = _names("to todtype float double half bfloat16 type typeas astype cast cuda cpu")
-COPIES = _names("clone copy deepcopy repeat tile repeatinterleave array tensor converttotensor")
-LOOKUPS = _names("embedding embeddinglookup indexselect take gather")
-PRODUCTS = _names("matmul broadcastmatmul mm bmm mv dot")
-CONCATENATIONS = _names("cat concat concatenate stack hstack vstack")
+CASTS = words("to todtype float double half bfloat16 type typeas astype cast cuda cpu")
+COPIES = words("clone copy deepcopy repeat tile repeatinterleave array tensor converttotensor")
+LOOKUPS = words("embedding embeddinglookup indexselect take gather")
+PRODUCTS = words("matmul broadcastmatmul mm bmm mv dot")
+CONCATENATIONS = words("cat concat concatenate stack hstack vstack")
 
 # These hand a signal on at about the scale at which it came.
 PASSES = (
@@ -66,7 +66,7 @@ PASSES = (
     | SPLITS
     | CASTS
     | COPIES
-    | _names(
+    | words(
         """identity dropout alphadropout spatialdropout gaussiandropout gaussiannoise droppath
         stochasticdepth maxpool avgpool maxpooling averagepooling adaptiveavgpool adaptivemaxpool
         globalaveragepooling globalmaxpooling globalavgpool globalmaxpool pad zeropad zeropadding
@@ -77,15 +77,15 @@ PASSES = (
 )
 
 ARITHMETIC = {
-    **dict.fromkeys(_names("add broadcastadd"), "+"),
-    **dict.fromkeys(_names("sub subtract broadcastsub"), "-"),
-    **dict.fromkeys(_names("mul multiply broadcastmul"), "*"),
-    **dict.fromkeys(_names("div divide truedivide broadcastdiv"), "/"),
-    **dict.fromkeys(_names("pow power"), "**"),
+    **dict.fromkeys(words("add broadcastadd"), "+"),
+    **dict.fromkeys(words("sub subtract broadcastsub"), "-"),
+    **dict.fromkeys(words("mul multiply broadcastmul"), "*"),
+    **dict.fromkeys(words("div divide truedivide broadcastdiv"), "/"),
+    **dict.fromkeys(words("pow power"), "**"),
 }
 
 # Facts about a tensor that are not its values.
-METADATA = _names("shape size dim ndim ndimension numel nelement dtype device iscuda ismeta grad")
+METADATA = words("shape size dim ndim ndimension numel nelement dtype device iscuda ismeta grad")
 
 # Functions that make a tensor from a shape, with what they fill it with.
 ALLOCATORS = {
@@ -102,7 +102,7 @@ ALLOCATORS = {
 }
 
 # Checks that two values are equal or close.
-COMPARISONS = _names(
+COMPARISONS = words(
     """allclose isclose equal arrayequal assertclose assertallclose assertequal assertalmostequal
     assertarrayequal assertarrayalmostequal assertlistequal assertequals"""
 )

@@ -104,7 +104,7 @@ class Checker:
             Outline(source).root.check_depth()
             if not parses(source.text + "\n"):
                 raise source.error(error.lineno or 1, f"syntax error: {error.msg}. Mend it first.")
-        if not triggers.may_matter(source.text):
+        if not triggers.may_matter(source.text, source.path):
             return []
         outline = self.project.adopt(source)
         seeds = triggers.seeds(outline)

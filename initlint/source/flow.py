@@ -93,6 +93,15 @@ def fed_by(use: Node) -> list[Node]:
     return [node for node in downstream(use, _keeps_scale) if not _keeps_scale(node)]
 
 
+def steps_fed(weight: Weight) -> list[Node]:
+    return [step for use in layer_uses(weight) for step in fed_by(use)]
+
+
+def feeds_a_constant_layer(weight: Weight) -> bool:
+    """Beside a zero factor, as in LoRA, the scale only sets how fast that factor learns."""
+    return any(step.kind == "layer" and is_constant(step) for step in steps_fed(weight))
+
+
 def activations_fed(weight: Weight) -> list[tuple[Node, Node]]:
     """Each use of the weight with the activation that it feeds; none if a norm may come first."""
     pairs = [(use, node) for use in layer_uses(weight) if use.fans for node in fed_by(use)]

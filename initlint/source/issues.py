@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from initlint.findings import Severity
@@ -23,7 +24,8 @@ class NameArgument(NamedTuple):
     keyword: str
 
 
-class Unshare(NamedTuple):
+@dataclass(frozen=True)
+class Unshare:
     """Build a new layer for each place in a list."""
 
 

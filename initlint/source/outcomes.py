@@ -50,7 +50,7 @@ class Outcome:
     filled: set[Site] = field(default_factory=set)
     # The files with an init whose verdict the code's users may yet decide.
     undecided: set[str] = field(default_factory=set)
-    # For each init, the schemes that the layers which it serves call for.
+    # For each init, the schemes that the layers which it serves call for; None if unknown.
     demands: dict[Site, set[UseScheme | None]] = field(default_factory=dict)
     coverage: dict[Site, Coverage] = field(default_factory=dict)
     calls_cut_short: int = 0
@@ -106,8 +106,10 @@ def _note_coverage(outcome: Outcome, weight: Weight, is_suspect: bool) -> None:
 
 
 def _note_suspect(outcome: Outcome, weight: Weight) -> None:
-    fed = [node for use in flow.layer_uses(weight) for node in flow.fed_by(use)]
+    fed = flow.steps_fed(weight)
     wanted = {flow.scheme_for(node) for node in fed if node.kind == "activation"} - {None}
+    if any(node.name == "?" for node in fed):
+        wanted.add(None)
     is_settled = fed and all(node.kind in ("norm", "layer", "add", "multiply") for node in fed)
     for init in weight.chosen:
         if init.draw.kind == "scheme" and not weight.assumed:
@@ -122,9 +124,9 @@ def _note_suspect(outcome: Outcome, weight: Weight) -> None:
 def _refuted(claim: Claim, source: Outcome, outcomes: list[Outcome]) -> bool:
     """Whether a model with a fuller view of the same weight does not make the same claim."""
     for other in outcomes:
-        if other.has_unseen_user and claim.issue.needs_full_view:
-            if any(_agree(claim, theirs) for theirs in other.claims):
-                return True
+        is_doubted = other.has_unseen_user and claim.issue.needs_full_view
+        if is_doubted and any(_agree(claim, theirs) for theirs in other.claims):
+            return True
         if other is source or other.is_test or source.is_test:
             continue
         if claim.issue.needs_full_view:

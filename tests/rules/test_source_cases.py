@@ -21,7 +21,7 @@ def cases():
             yield pytest.param(BLOCK.findall(section), id=f"{page.stem}:{title}")
 
 
-@pytest.mark.parametrize("blocks", cases())
+@pytest.mark.parametrize("blocks", list(cases()))
 def test_case(blocks, tmp_path):
     (tmp_path / "pyproject.toml").touch()
     expected, files = set(), []

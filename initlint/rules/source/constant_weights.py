@@ -58,7 +58,7 @@ def check(network: Network) -> Iterator[Issue]:
             f"{weight.title} starts at {values}, so its units are identical and training cannot "
             "tell them apart.",
             REMEDIES[network.language],
-            ((weight.site, "the layer"), (stuck and stuck.site, "its units feed this")),
+            ((weight.site, "the layer"), (stuck.site if stuck else None, "its units feed this")),
             weight,
             needs_full_view=is_blank,
         )
@@ -68,19 +68,21 @@ def _stuck_at(use: Node, init: Init) -> Node | None:
     """The later step that makes these units hidden ones, with nothing between to set them apart."""
     if use.fans and use.fans.fan_out.equals(1):
         return None
-    is_table = use.kind == "read"
-    # A table that is added to the signal, as positions are, makes no units of its own.
-    for step in flow.downstream(
-        use, lambda n: _keeps_units_equal(n) and not (is_table and n.kind == "add")
-    ):
-        if step.kind == "multiply" and all(
-            flow.is_constant(f, init.draw.is_zero) for f in step.inputs
-        ):
-            if len(set(step.inputs)) > 1 and (is_table or init.draw.is_zero):
-                return step
+    is_table, is_zero = use.kind == "read", init.draw.is_zero
+
+    def carries(node: Node) -> bool:
+        # A table that is added to the signal, as positions are, makes no units of its own.
+        return (
+            node is not use and _keeps_units_equal(node) and not (is_table and node.kind == "add")
+        )
+
+    for step in flow.downstream(use, carries):
+        is_product = step.kind == "multiply" and len(set(step.inputs)) > 1 and (is_table or is_zero)
+        if is_product and all(flow.is_constant(factor, is_zero) for factor in step.inputs):
+            return step
         if step.kind == "layer" and step.weight is not use.weight:
-            between = flow.upstream(step, lambda node: node is not use and _keeps_units_equal(node))
-            if flow.is_constant(step) or any(node.kind == "activation" for node in between):
+            is_hidden = any(node.kind == "activation" for node in flow.upstream(step, carries))
+            if is_hidden or flow.is_constant(step):
                 return step
     return None
 

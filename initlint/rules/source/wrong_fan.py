@@ -81,9 +81,7 @@ def _read_by_scheme(weight: Weight, init: Init, fans: Fans) -> Number | None:
     # A fan from a reshaped view may be one of the same sizes under another name.
     if not fans.fan_in.unknowns <= product(weight.shape or ()).unknowns:
         return None
-    # Beside a zero factor, as in LoRA, the scale only sets how fast that factor learns.
-    fed = [step for use in flow.layer_uses(weight) for step in flow.fed_by(use)]
-    if any(step.kind == "layer" and flow.is_constant(step) for step in fed):
+    if flow.feeds_a_constant_layer(weight):
         return None
     is_swap = not _differ(read.fan_in, fans.fan_out) and not _differ(read.fan_out, fans.fan_in)
     if is_swap and scheme.mode != "fan_in":

@@ -13,10 +13,10 @@ import re
 from collections.abc import Iterator
 
 from initlint.source import flow
-from initlint.source.description import Init, Network, Node, Weight
-from initlint.source.formulas import formulas, possible_fans
+from initlint.source.description import Fans, Init, Network, Weight
+from initlint.source.formulas import formulas, possible_fans, scale_of
 from initlint.source.issues import Issue
-from initlint.source.numbers import QUOTIENT, ROOT
+from initlint.source.numbers import QUOTIENT, ROOT, Number
 from initlint.thresholds.source import UNSCALED_GROWTH, UNSCALED_STD
 
 BAD = """\
@@ -33,115 +33,111 @@ W1 = np.random.randn(784, 100) * np.sqrt(2 / 784)
 hidden = np.maximum(0, np.load("images.npy") @ W1)
 """
 
-# Matrices that are compared with the signal, and do not transform it.
+# Matrices that are compared with the signal, or that make synthetic data.
 TABLE_NAME = re.compile(
-    r"emb|quer|latent|proto|code|token|pos|mem|cent(er|re|roid)|key|slot|anchor"
+    r"emb|quer|latent|proto|code(?!r)|token|pos|mem|cent(?:er|re|roid)|keys|slot|anchor"
+    r"|true|star|teacher|target"
 )
-# Matrices that make synthetic data.
-TRUTH_NAME = re.compile(r"true|star|teacher|target|real|gt")
+# What was seen, and the remedy.
+Fault = tuple[str, str]
+BOUND_AS_STD = (
+    "is drawn from a normal whose std is a uniform's bound, √3 times too wide.",
+    "Put 2 in the formula for 6, or draw from the uniform.",
+)
+STD_AS_BOUND = (
+    "is drawn from a uniform whose bound is a normal's std, √3 times too narrow.",
+    "Put 6 in the formula for 2, or draw from the normal.",
+)
+SCALE_IT = "Scale it by √(2 / fan-in) before ReLU, and by √(1 / fan-in) otherwise."
 
 
 def check(network: Network) -> Iterator[Issue]:
     for weight in network.matrices:
-        if weight.role == "embedding" or weight.normalised or weight.discarded:
+        is_rescaled = weight.shape and any(use.fans is None for use in flow.layer_uses(weight))
+        if weight.role == "embedding" or weight.normalised or weight.discarded or is_rescaled:
             continue
-        faults = [_misread(weight, init) or _unscaled(weight, init) for init in weight.chosen]
-        if faults and all(faults) and faults[-1] and not _is_rescaled(weight):
-            init = weight.chosen[-1]
-            yield Issue(
-                "warning",
-                init.site,
-                "drawn here",
-                f"{weight.title} {faults[-1][0]}",
-                faults[-1][1],
-                ((weight.site, "the layer"), *((site, "scaled here") for site in init.adjustments)),
-                weight,
-            )
+        faults = [_fault(weight, init) for init in weight.chosen]
+        if faults and all(faults) and faults[-1]:
+            init, (what, remedy) = weight.chosen[-1], faults[-1]
+            scalings = ((site, "scaled here") for site in init.adjustments)
+            related = ((weight.site, "the layer"), *scalings)
+            message = f"{weight.title} {what}"
+            yield Issue("warning", init.site, "drawn here", message, remedy, related, weight)
 
 
-def _is_rescaled(weight: Weight) -> bool:
-    return any(use.fans is None and weight.shape for use in flow.layer_uses(weight))
+def _fault(weight: Weight, init: Init) -> Fault | None:
+    if init.draw.kind not in ("normal", "uniform"):
+        return None
+    if fault := _misplaced_formula(weight, init):
+        return fault
+    fans = flow.true_fans(weight)
+    if fans is None or not _transforms_the_signal(weight, fans):
+        return None
+    return _all_positive(init) or _unscaled(weight, init, fans.fan_in)
 
 
-def _misread(weight: Weight, init: Init) -> tuple[str, str] | None:
-    """A standard formula, put where another one belongs."""
+def _misplaced_formula(weight: Weight, init: Init) -> Fault | None:
     fans = possible_fans(weight)
     if fans is None or (weight.uses and not flow.layer_uses(weight)):
         return None
-    is_normal = init.draw.kind == "normal"
     for formula in formulas(init.draw, fans):
-        variances = (1,) if formula.mode == "fan_avg" or flow.activations_fed(weight) else ()
-        if not formula.rooted and is_normal and formula.has(2, *variances):
-            return "is drawn with a variance where the std belongs.", "Take the square root."
-        if not formula.rooted and not is_normal and formula.has(3, 6):
+        # The numerator of the usual variance: Xavier's over the mean fan, or Kaiming's.
+        variance = 1 if formula.mode == "fan_avg" else 2
+        # 1 / fan-in is also the right std for a μP readout, which feeds no activation.
+        variances = (variance, 1) if flow.activations_fed(weight) else (variance,)
+        if init.draw.kind == "normal":
+            if not formula.rooted and formula.has(*variances):
+                return "is drawn with a variance where the std belongs.", "Take the square root."
+            if formula.rooted and formula.has(3 * variance):
+                return BOUND_AS_STD
+        elif not formula.rooted and formula.has(3, 6):
             return "is drawn with the square of its bound.", "Take the square root."
-        if formula.rooted and is_normal and formula.has(3 if formula.mode == "fan_avg" else 6):
-            return (
-                "is drawn from a normal whose std is a uniform's bound, √3 times too wide.",
-                "Put 2 in the formula for 6, or draw from the uniform.",
-            )
-        if formula.rooted and not is_normal and formula.has(1 if formula.mode == "fan_avg" else 2):
-            return (
-                "is drawn from a uniform whose bound is a normal's std, √3 times too narrow.",
-                "Put 6 in the formula for 2, or draw from the normal.",
-            )
+        elif formula.rooted and formula.has(variance):
+            return STD_AS_BOUND
     return None
 
 
-def _unscaled(weight: Weight, init: Init) -> tuple[str, str] | None:
-    uses, draw = flow.layer_uses(weight), init.draw
-    is_layer = weight.role in ("dense", "conv", "recurrent") or (
-        uses and len(uses) == len(weight.uses)
-    )
-    is_table = weight.role in ("parameter", "array") and any(
-        pattern.search(weight.name.lower()) for pattern in (TABLE_NAME, TRUTH_NAME)
-    )
-    fans = flow.true_fans(weight)
-    fed = [step for use in uses for step in flow.fed_by(use)]
+def _transforms_the_signal(weight: Weight, fans: Fans) -> bool:
+    """Whether it is a layer of several units, or one unit that feeds another layer."""
+    uses = flow.layer_uses(weight)
+    is_bare = weight.role in ("parameter", "array")
+    if is_bare and (len(uses) < len(weight.uses) or TABLE_NAME.search(weight.name.lower())):
+        return False
+    return not fans.fan_out.equals(1) or any(map(flow.reaches_a_layer, uses))
+
+
+def _all_positive(init: Init) -> Fault | None:
+    lowest = init.draw.mean.value - scale_of(init.draw).value
     if (
-        not is_layer
-        or is_table
-        or fans is None
-        or fans.fan_out.equals(1)
-        and not _is_hidden(weight)
+        init.spelling
+        and init.spelling.function == "rand"
+        and math.isclose(lowest, 0, abs_tol=1e-12)
     ):
+        what = "is drawn with `rand`, so every weight is positive and the units move together."
+        return what, "Use `randn`, or centre the values on zero."
+    return None
+
+
+def _unscaled(weight: Weight, init: Init, fan_in: Number) -> Fault | None:
+    std = init.draw.std
+    if not init.draw.mean.equals(0) or std.value < UNSCALED_STD or _scale_is_harmless(weight, init):
         return None
-    if init.spelling and init.spelling.function == "rand" and draw.kind == "uniform":
-        if math.isclose(draw.mean.value, draw.std.value * math.sqrt(3)):
-            return (
-                "is drawn with `rand`, so every weight is positive and the units move together.",
-                "Use `randn`, or centre the values on zero.",
-            )
-    if draw.kind not in ("normal", "uniform") or not draw.mean.equals(0):
-        return None
-    if any(step.kind in ("norm", "scale") or _is_zero_layer(step) for step in fed):
-        return None
+    if std.known and fan_in.known:
+        growth = std.value * math.sqrt(max(fan_in.value, 0))
+        what = (
+            f"starts at std {std.value:.3g}, so with fan-in {fan_in.value:.0f} it multiplies the "
+            f"signal by {growth:.0f}."
+        )
+        return (what, SCALE_IT) if growth >= UNSCALED_GROWTH else None
+    is_unit = std.known and std.value >= 1 and not std.marks & QUOTIENT
+    grows_with_fan = std.unknowns and std.unknowns == fan_in.unknowns and std.marks & ROOT
+    return ("is not scaled down for its fan-in.", SCALE_IT) if is_unit or grows_with_fan else None
+
+
+def _scale_is_harmless(weight: Weight, init: Init) -> bool:
+    fed = flow.steps_fed(weight)
+    if any(step.kind in ("norm", "scale") for step in fed) or flow.feeds_a_constant_layer(weight):
+        return True
     # A std that is spelt out is a choice where it only sets how sharp some logits are.
     is_spelt_out = init.spelling is not None and "std" in init.spelling.arguments
-    if is_spelt_out and weight.uses and all(step.kind == "opaque" for step in fed):
-        return None
-    grows_with_fan = (
-        draw.std.unknowns and draw.std.unknowns == fans.fan_in.unknowns and draw.std.marks & ROOT
-    )
-    if not (draw.std.known or grows_with_fan) or draw.std.value < UNSCALED_STD:
-        return None
-    remedy = "Scale it by √(2 / fan-in) before ReLU, and by √(1 / fan-in) otherwise."
-    if not fans.fan_in.known:
-        is_scaled = draw.std.value < 1 or (draw.std.marks & QUOTIENT and not grows_with_fan)
-        return None if is_scaled else ("is not scaled down for its fan-in.", remedy)
-    growth = draw.std.value * math.sqrt(max(fans.fan_in.value, 0))
-    if growth < UNSCALED_GROWTH:
-        return None
-    return (
-        f"starts at std {draw.std.value:.3g}, so with fan-in {fans.fan_in.value:.0f} it "
-        f"multiplies the signal by {growth:.0f}.",
-        remedy,
-    )
-
-
-def _is_hidden(weight: Weight) -> bool:
-    return any(flow.reaches_a_layer(use) for use in weight.uses)
-
-
-def _is_zero_layer(step: Node) -> bool:
-    return step.kind == "layer" and flow.is_constant(step)
+    return is_spelt_out and bool(fed) and all(step.kind == "opaque" for step in fed)

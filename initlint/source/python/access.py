@@ -71,18 +71,19 @@ def unresolved(run: Run, name: str, arguments: Call, trusted: bool = False) -> A
             if type(model) is not Tensor and isinstance(model, (Value, dict)):
                 run.run_unseen(model, site)
     run.hand_over(leaf, arguments, trusted)
-    if not trusted:
+    if not trusted and not signals_in(values):
+        # Unseen code that is given a fresh weight, and no input for it, is there to fill it.
         for value in values:
             if type(value) is Tensor and value.is_weight and not value.origin.uses:
-                if not signals_in(values):
-                    fill(run, value, UNKNOWN, site)
+                fill(run, value, UNKNOWN, site)
     if signals := signals_in(values):
         if names.plain_name(leaf) in names.COMPARISONS:
             return operate(run, leaf, arguments)
         kind: Any = "norm" if IS_NORM.search(leaf) else "opaque"
         return step(kind, site, signals, "" if trusted else "?")
-    literals = [str(value) for value in values if is_literal(value) or type(value) is Unknown]
-    return Unknown(f"{name}({len(values)}{''.join(s for s in literals if s[:1] != '<')[:20]})")
+    # Like calls get like names, and so the same stand-in if they turn out to be sizes.
+    given = (value.name if type(value) is Unknown else value for value in values[:2])
+    return Unknown(f"{name}({','.join(str(value) for value in given if is_literal(value))[-40:]})")
 
 
 def method(run: Run, receiver: Any, name: str, arguments: Call) -> Any:
@@ -114,9 +115,9 @@ def _unknown_method(run: Run, receiver: Unknown, name: str, arguments: Call) -> 
     simple = names.plain_name(name)
     if name.endswith("_") and (simple in TENSOR_METHODS or receiver.tensor):
         return operate(run, name, arguments.on(as_tensor(run, receiver, arguments.site)))
-    if GENERATOR_NAME.search(receiver.name):
-        if (drawn := draw_array(run, name, arguments)) is not ABSENT:
-            return drawn
+    is_generator = GENERATOR_NAME.search(receiver.name)
+    if is_generator and (drawn := draw_array(run, name, arguments)) is not ABSENT:
+        return drawn
     if simple in names.PRODUCTS and weights_in(arguments.args):
         return operate(run, name, arguments.on(receiver))
     if simple in names.CASTS | names.ALIASES:

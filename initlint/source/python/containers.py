@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from initlint.frameworks.operations import words
 from initlint.source.description import Site
 from initlint.source.numbers import Number
 from initlint.source.python.run import Run
@@ -23,9 +24,9 @@ from initlint.source.python.values import (
 )
 from initlint.thresholds.source import MOST_ITEMS
 
-STRING_METHODS = frozenset(
+STRING_METHODS = words(
     """lower upper strip lstrip rstrip startswith endswith find rfind count split rsplit partition
-    rpartition removeprefix removesuffix isdigit capitalize title""".split()
+    rpartition removeprefix removesuffix isdigit capitalize title"""
 )
 # No name is longer; without a bound, a loop could double a string until memory ran out.
 LONGEST_STRING = 500
@@ -204,8 +205,10 @@ def contains(container: Any, value: Any) -> bool | None:
     value = plain(value)
     if type(container) is str:
         return value in container if type(value) is str else None
-    if not isinstance(container, (list, tuple, dict)):
+    if not isinstance(container, (list, tuple, dict)) or len(container) > MOST_ITEMS:
         return None
+    if type(value) is Unknown:
+        return None if container else False
     verdicts = [equal(value, item) for item in container]
     return True if True in verdicts else None if None in verdicts else False
 

@@ -120,7 +120,7 @@ def _bare_parameters(instances: list[Instance]) -> set[Weight]:
     plain = {
         cls
         for cls in classes
-        if all(c.scope.block and not multiplies(c.scope.block) for c in cls.lineage if c.scope)
+        if all(c.scope.block and not multiplies(c.scope.block.code) for c in cls.lineage if c.scope)
     }
     owned = (w for instance in instances if instance.cls in plain for w in _own_weights(instance))
     return {weight for weight in owned if weight.role == "parameter"}
@@ -211,7 +211,7 @@ def _use_arrays(run: Interpreter, result: Any, scope: Scope, site: Site) -> None
         if block.kind != "def" or block in run.entered or not _multiplies(block, scope):
             continue
         function = value_of(run, block, scope)
-        keywords = {}
+        keywords: dict[str, Any] = {}
         for name in (parameter.name.value for parameter in function.parameters):
             is_holder = HOLDS_WEIGHTS.search(name) and not any(
                 v is result for v in keywords.values()
@@ -224,4 +224,4 @@ def _use_arrays(run: Interpreter, result: Any, scope: Scope, site: Site) -> None
 def _multiplies(block: Block, scope: Scope) -> bool:
     bindings = scope.block.bindings if scope.block else {}
     helpers = [other for name in block.words & bindings.keys() for other in bindings[name]]
-    return any(multiplies(other) for other in helpers if other.kind == "def")
+    return any(multiplies(other.code) for other in helpers if other.kind == "def")

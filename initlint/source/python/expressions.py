@@ -20,6 +20,7 @@ from initlint.source.python.tensors import Signal, Tensor, signals_in, step
 from initlint.source.python.values import (
     Call,
     Either,
+    Items,
     Unknown,
     Value,
     as_number,
@@ -85,8 +86,8 @@ def _call(run: Interpreter, node: cst.Call, scope: Scope) -> Any:
     if type(target) is cst.Name and target.value == "super":
         frame = next((s for s in scope.enclosing() if s.function and s.function.owner), scope)
         named = evaluate(run, node.args[0].value, scope) if node.args else None
-        owner = named if type(named) is Class else frame.function and frame.function.owner
-        return Super(owner, frame.receiver)
+        owner = frame.function.owner if frame.function else None
+        return Super(named if type(named) is Class else owner, frame.receiver)
     return access.call(run, evaluate(run, target, scope), _arguments(run, node, scope))
 
 
@@ -218,9 +219,9 @@ def binary(run: Interpreter, symbol: str, left: Any, right: Any, site: Site) -> 
         return left | right
     if symbol == "|" and type(right) is Class:
         return (left, right)
-    if isinstance(left, (str, list, tuple)) or isinstance(right, (str, list, tuple)):
-        if not {type(left), type(right)} & {Tensor, Signal}:
-            return containers.combine(run, symbol, left, right, site)
+    kinds = {type(left), type(right)}
+    if kinds & {str, Items, tuple} and not kinds & {Tensor, Signal}:
+        return containers.combine(run, symbol, left, right, site)
     if run.asserting and symbol == "-":
         note_comparison(run, left, right)
     result = arithmetic(run, symbol, left, right, site)

@@ -123,9 +123,10 @@ class Interpreter(Run):
 
     def invoke(self, function: Function, call: Call) -> Any:
         simple = names.plain_name(function.name)
-        if simple in names.ACTIVATIONS and call.args and not call.keywords:
-            if type(call.args[-1]) is Signal and len(call.args) <= 1 + bool(function.owner):
-                return activation(self, simple, call.args[-1], call.site)
+        # A function called `relu` or `sigmoid` is one, however it is written.
+        is_unary = 0 < len(call.values) == len(call.args) <= 1 + bool(function.owner)
+        if simple in names.ACTIVATIONS and is_unary and type(call.args[-1]) is Signal:
+            return activation(self, simple, call.args[-1], call.site)
         is_errand = function.scope.path != call.site.path and _sees_no_model(call)
         if (is_errand and HOUSEKEEPING.search(function.name)) or self._errand_is_idle():
             return self.unresolved(function.name, call)

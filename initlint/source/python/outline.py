@@ -123,6 +123,10 @@ class Block:
         return self.starts[self.header][0], following[0][0] if following else self.end
 
     @property
+    def signature(self) -> str:
+        return " ".join(self.outline.lines[slice(*self.header_lines)])
+
+    @property
     def decorators(self) -> str:
         return "\n".join(self.outline.lines[self.start : self.header_lines[0]])
 

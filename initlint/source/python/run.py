@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from initlint.source.description import (
@@ -83,10 +84,10 @@ class Run(ABC):
         self._observing = False
 
     @abstractmethod
-    def call(self, callee: Any, call: Call) -> Any: ...
+    def call(self, callee: Any, arguments: Call) -> Any: ...
 
     @abstractmethod
-    def method(self, receiver: Any, name: str, call: Call) -> Any: ...
+    def method(self, receiver: Any, name: str, arguments: Call) -> Any: ...
 
     @abstractmethod
     def attribute(self, value: Any, name: str, site: Site) -> Any: ...
@@ -99,7 +100,7 @@ class Run(ABC):
         """What iterating gives; a few unknowns if that cannot be told."""
 
     @abstractmethod
-    def unresolved(self, name: str, call: Call, trusted: bool = False) -> Any:
+    def unresolved(self, name: str, arguments: Call, trusted: bool = False) -> Any:
         """Call code that we cannot see. `trusted` code writes weights only if its name says so."""
 
     @abstractmethod
@@ -171,7 +172,7 @@ class Run(ABC):
         options = [o for o in options_of(value) if o is not None and o is not ABSENT] or [None]
         if len(options) == 1:
             return action(options[0])
-        return self.join(self.branch([lambda o=option: action(o) for option in options]))  # type: ignore[misc]
+        return self.join(self.branch([partial(action, option) for option in options]))
 
     def items(self, values: Iterable[Any] = ()) -> Items:
         made = Items(values)

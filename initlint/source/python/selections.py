@@ -28,9 +28,9 @@ class Selections:
     def missed(self, instances: list[Instance]) -> Iterator[Selection]:
         """The branches that no layer took, though one was there for the taking."""
         for branch, tests in self._refused.items():
-            if branch not in self._taken and (miss := _miss(tests, instances)):
-                if calls := init_calls(branch.node.body):
-                    yield Selection(Place(branch.chunk, calls[0]), *miss)
+            miss = None if branch in self._taken else _miss(tests, instances)
+            if miss and (calls := init_calls(branch.node.body)):
+                yield Selection(Place(branch.chunk, calls[0]), *miss)
 
 
 def _family(name: str) -> str:

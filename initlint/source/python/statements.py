@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import libcst as cst
@@ -65,14 +66,14 @@ def assign(run: Interpreter, target: Any, value: Any, scope: Scope) -> None:
 
 def _named(value: Any, name: str) -> Any:
     """A number remembers being called a fan, which tells a slip from a choice."""
-    if (match := FAN_NAME.search(name)) and type(value) is not Unknown:
-        if number := as_number(value):
-            return number.marked(CALLED_FAN_IN if match[1].lower() == "in" else CALLED_FAN_OUT)
+    match = FAN_NAME.search(name)
+    if match and type(value) is not Unknown and (number := as_number(value)):
+        return number.marked(CALLED_FAN_IN if match[1].lower() == "in" else CALLED_FAN_OUT)
     return value
 
 
-def _assignment(run: Interpreter, node: cst.Assign | cst.AnnAssign, scope: Scope) -> Exit:
-    targets = [t.target for t in node.targets] if type(node) is cst.Assign else [node.target]  # type: ignore[union-attr]
+def _assignment(run: Interpreter, node: Any, scope: Scope) -> Exit:
+    targets = [t.target for t in node.targets] if type(node) is cst.Assign else [node.target]
     if type(node) is cst.AnnAssign and scope.owner and not scope.block:
         scope.fields.append(dotted_name(node.target))
     if node.value is None:
@@ -142,7 +143,7 @@ def _if(run: Interpreter, node: cst.If, scope: Scope) -> Exit:
     def otherwise() -> Exit:
         if type(node.orelse) is cst.If:
             return _if(run, node.orelse, scope)
-        return execute(run, node.orelse.body.body, scope) if node.orelse else None  # type: ignore[union-attr]
+        return execute(run, node.orelse.body.body, scope) if node.orelse else None
 
     def then() -> Exit:
         held = run.narrow(
@@ -174,11 +175,11 @@ def either_way(run: Interpreter, arms: list[Callable[[], Exit]], scope: Scope) -
     def forgets(leaving: Exit, table: dict[Any, Any]) -> bool:
         return leaving == "raise" or (leaving == "return" and table is scope.variables)
 
-    exits = run.branch([lambda arm=arm: noted(arm) for arm in arms], forgets)  # type: ignore[misc]
+    exits = run.branch([partial(noted, arm) for arm in arms], forgets)
     going_on = [arm for arm, leaving in zip(taken, exits, strict=True) if leaving is None]
     real = [leaving for leaving in exits if leaving != "raise"]
     if not going_on:
-        return next((e for e in ("continue", "break", "return") if e in real), "raise")  # type: ignore[return-value]
+        return next((e for e in ("continue", "break", "return") if e in real), "raise")
     if len(going_on) < len(real):
         # What follows happens only when the arms that left were not taken.
         run.guard = (*base, going_on[0])
@@ -192,7 +193,7 @@ def _match(run: Interpreter, node: cst.Match, scope: Scope) -> Exit:
         verdict = _matches(run, case.pattern, subject, scope)
         if verdict is False:
             continue
-        arms.append(lambda body=case.body.body: execute(run, body, scope))  # type: ignore[misc]
+        arms.append(partial(execute, run, case.body.body, scope))
         if verdict and not case.guard:
             return arms[0]() if len(arms) == 1 else either_way(run, arms, scope)
     return either_way(run, [*arms, lambda: None], scope)

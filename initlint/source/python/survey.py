@@ -16,15 +16,23 @@ from initlint.source.issues import Judge
 from initlint.source.outcomes import Outcome, summarise
 from initlint.source.python import triggers
 from initlint.source.python.entries import run_blind, run_definition
+from initlint.source.python.harness import is_fixture, is_harness, serves_tests, tests_in
 from initlint.source.python.interpreter import Interpreter
 from initlint.source.python.outline import Block
 from initlint.source.python.project import Project
+from initlint.source.python.sessions import run_lone_fixture, run_test
 from initlint.source.python.syntax import Place
-from initlint.source.python.testcases import run_lone_fixture, run_test
-from initlint.source.python.triggers import is_fixture, serves_tests, tests_in
 from initlint.source.python.users import unapplied, users_of
 from initlint.source.text import SourceError
 from initlint.thresholds.source import STEPS_FOR_USERS, STEPS_TO_START, USER_HOPS
+
+# Without one of these, a function that builds a model leaves its weights as they are.
+MAY_FILL = re.compile(r"init|reset|apply|load|parameters|modules|weight|Sequential|_\(|\.data")
+# With one of these, code that we could not follow may well fill them.
+FILLS_A_MODEL = re.compile(r"(?<!__)init|reset|\.apply\(|load_|_\(\w*\.?(?:weight|data)")
+FILLS_IN_PLACE = re.compile(r"\binit\.\w+\(|weight[^\n]*(?:fill|zero)_\(")
+# A call whose arguments can be judged without knowing the layer.
+TAKES_ARGUMENTS = re.compile(r"(?:[nN]ormal|[uU]niform)_?\(")
 
 
 class Survey:
@@ -49,7 +57,7 @@ class Survey:
         for seed in seeds:
             if seed not in tested and is_fixture(seed):
                 self.outcomes.append(self._outcome(run_lone_fixture(project, seed), seed))
-            elif seed not in tested and serves_tests(seed) and not _is_surely_test_code(seed):
+            elif seed not in tested and serves_tests(seed) and not is_harness(seed.outline):
                 self.outcomes.append(self._outcome(run_definition(project, seed), seed))
 
     def _follow_users(self, seeds: list[Block]) -> None:
@@ -87,7 +95,7 @@ class Survey:
         # A user that cannot be parsed is reported when its own file is checked.
         with suppress(SourceError):
             self._steps += self._examine(user)
-        if not is_reached() and triggers.FILLS_A_MODEL.search(user.code):
+        if not is_reached() and FILLS_A_MODEL.search(user.code):
             self._doubt(block)
 
     def _doubt(self, block: Block) -> None:
@@ -97,7 +105,7 @@ class Survey:
     def _only_passes_on(self, user: Block, block: Block) -> bool:
         own = [outcome for outcome in self.outcomes if outcome.entry is block]
         is_whole = block in self._couriers or any(outcome.is_whole_model for outcome in own)
-        return is_whole and user.kind != "class" and not triggers.MAY_FILL.search(user.code)
+        return is_whole and user.kind != "class" and not MAY_FILL.search(user.code)
 
     def _examine(self, block: Block) -> int:
         """Run a definition, and tell how much work that was."""
@@ -140,13 +148,6 @@ class Survey:
             yield summarise(Network(unapplied=found), self.judge, seed, set())
 
 
-def _is_surely_test_code(block: Block) -> bool:
-    code = block.outline.code
-    return (
-        triggers.is_test_file(block.outline.source.path) or "pytest" in code or "unittest" in code
-    )
-
-
 def _relevant(tests: list[Block], owner: Block) -> list[Block]:
     """The tests of a class that may meet its constant weights."""
     shared = [child for child in owner.children if child not in tests]
@@ -157,12 +158,11 @@ def _relevant(tests: list[Block], owner: Block) -> list[Block]:
 def _has_unreached_inits(block: Block, reached: dict[Site, str]) -> bool:
     ran = [f for site, f in reached.items() if type(site) is Place and site.chunk.block is block]
     random = sum(function.endswith(("normal", "uniform")) for function in ran)
-    if random < len(triggers.TAKES_ARGUMENTS.findall(block.code)):
+    if random < len(TAKES_ARGUMENTS.findall(block.code)):
         return True
-    return not ran and triggers.FILLS_IN_PLACE.search(block.code) is not None
+    return not ran and FILLS_IN_PLACE.search(block.code) is not None
 
 
 def _is_pretrained_model(block: Block) -> bool:
     """transformers calls `_init_weights` itself, on every layer of every model of the class."""
-    header = " ".join(block.outline.lines[slice(*block.header_lines)])
-    return re.search(r"\(.*PreTrainedModel", header) is not None
+    return "PreTrainedModel" in block.signature.partition("(")[2]

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 
 from initlint.source.description import Unapplied
 from initlint.source.python.entries import start, value_of
+from initlint.source.python.harness import fixture_name, is_among_tests, is_fixture, serves_tests
 from initlint.source.python.objects import Class, Function
 from initlint.source.python.outline import Block, Outline
 from initlint.source.python.project import Project
 from initlint.source.python.syntax import Place, chunk_of, init_calls
-from initlint.source.python.testcases import fixture_name
-from initlint.source.python.triggers import is_fixture
 
 INIT_NAME = re.compile(r"init|reset_(?:param|weight)|xavier|glorot|kaiming", re.IGNORECASE)
 # Naming a class as a parameter's type, or a result's, builds nothing.
@@ -32,6 +31,8 @@ def users_of(project: Project, block: Block, nearby: bool) -> Iterator[Block]:
         paths = [p for p in project.files_naming(name) if p.startswith(os.path.dirname(home))]
     else:
         paths = project.files_importing(name, home)
+    if serves_tests(block):
+        paths = list(filter(is_among_tests, paths))
     for path in paths:
         outline = project.outline(path)
         if path != home and outline and (names := _local_names(project, outline, block, name)):

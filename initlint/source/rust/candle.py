@@ -1,4 +1,7 @@
-"""What candle's builders, initialisers and layers do."""
+"""What candle's builders, initialisers and layers do.
+
+A value is one of the classes here, a Weight, a Node, a Draw, a Number, a list, or None if unknown.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +35,7 @@ from initlint.theory.schemes import SCHEMES
 
 @dataclass(eq=False)
 class Builder:
-    """A `VarBuilder` or a `VarMap`. Any other value is a Weight, a Node, a Number, a list or None."""
+    """A `VarBuilder` or a `VarMap`."""
 
     # Where `VarBuilder::zeros` made it; None for a fresh `VarMap`.
     zeroed_at: Site | None = None

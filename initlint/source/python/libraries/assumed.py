@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from initlint.frameworks.operations import words
 from initlint.source.description import LOADED, Site
 from initlint.source.python.libraries.torch_layers import layer_class
 from initlint.source.python.libraries.torch_module import MODULE
@@ -14,9 +15,9 @@ from initlint.source.python.tensors import Signal, as_node, signals_in, step
 from initlint.source.python.values import ABSENT, Call, Unknown, reachable, weights_in
 
 # Only a model has these methods.
-MODEL_METHODS = frozenset(
+MODEL_METHODS = words(
     """parameters named_parameters modules named_modules children named_children state_dict
-    load_state_dict""".split()
+    load_state_dict"""
 )
 SAME_MODEL = frozenset({"eval", "train", "requires_grad_"})
 RUNNING = frozenset({"forward", "generate", "predict", "encode", "decode", "sample"})

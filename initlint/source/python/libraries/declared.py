@@ -56,8 +56,8 @@ class Drawer(Value):
     def call(self, run: Run, call: Call) -> Tensor:
         shapes = [value for value in call.values if isinstance(value, (list, tuple))]
         shape = shape_from(shapes[:1]) if shapes else None
-        details = {"spelling": self.spelling, "fans": channels_last_fans(shape)}
-        return allocate(run, self.site, self.draw, shape, **details)
+        fans = channels_last_fans(shape)
+        return allocate(run, self.site, self.draw, shape, spelling=self.spelling, fans=fans)
 
 
 class DrawerClass(Value):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from initlint.frameworks import operations as names
@@ -42,7 +43,7 @@ def on_instance(handlers: dict[str, Handler]) -> dict[str, Handler]:
     return {name: guarded(name, handler) for name, handler in handlers.items()}
 
 
-def library_class(name: str, bases: Iterable[Class] = (), **handlers: Handler) -> Class:
+def library_class(name: str, bases: Iterable[Class] = (), /, **handlers: Handler) -> Class:
     return Class(name, list(bases), on_instance(handlers))
 
 
@@ -79,10 +80,10 @@ def add_parts(run: Run, container: Instance, parts: Iterable[Any], site: Site) -
         container.parts.name = container.names[-1] if container.names else ""
     for part in parts:
         layer = present(part)
-        if type(layer) is Instance and any(layer is present(other) for other in container.parts):
-            if any(weight.is_matrix for weight in weights_in(layer, build=True)):
-                repeat = Repeat(layer.repeated_at or site, layer.site, tuple(layer.names))
-                run.network.repeats.append(repeat)
+        is_held = type(layer) is Instance and any(layer is present(p) for p in container.parts)
+        if is_held and any(weight.is_matrix for weight in weights_in(layer, build=True)):
+            repeat = Repeat(layer.repeated_at or site, layer.site, tuple(layer.names))
+            run.network.repeats.append(repeat)
         earlier = getattr(layer, "repeated_at", None)
         run.append(container.parts, part, earlier or site)
 
@@ -93,8 +94,7 @@ def in_sequence(run: Run, layers: Items | None, source: Any, site: Site) -> Any:
 
     for layer in list(layers or ()):
         if type(layer) is Either:
-            arms = [lambda option=option: through(option) for option in layer.options]
-            source = run.join(run.branch(arms))  # type: ignore[arg-type]
+            source = run.join(run.branch([partial(through, option) for option in layer.options]))
         else:
             source = through(layer)
     return source

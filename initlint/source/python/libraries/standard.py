@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+from initlint.frameworks.operations import words
 from initlint.source.description import Weight
 from initlint.source.numbers import LOOP_INDEX, Number, calculate, stand_in
 from initlint.source.python import containers
@@ -33,8 +34,10 @@ from initlint.source.python.values import (
 )
 from initlint.thresholds.source import ASSUMED_LENGTH, MOST_ITEMS
 
-PACKAGES = """abc argparse collections copy dataclasses enum functools itertools json logging math
-    operator os pathlib pytest random re sys time tqdm typing unittest warnings""".split()
+PACKAGES = words(
+    """abc argparse collections copy dataclasses enum functools itertools json logging math
+    operator os pathlib pytest random re sys time tqdm typing unittest warnings"""
+)
 PLAIN_BASES = frozenset({"object", "ABC", "Generic", "Protocol", "NamedTuple", "Enum", "Dataset"})
 # Python's types, each with the types of the interpreter's values that are instances of it.
 TYPES: dict[str, tuple[type, ...]] = {

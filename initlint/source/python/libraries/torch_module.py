@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from initlint.frameworks.operations import words
 from initlint.source.description import EMPTY, LOADED, UNKNOWN, UNWALKED, NodeKind, Site, Sweep
 from initlint.source.flow import is_suspect, recent_weights
 from initlint.source.python import containers
@@ -238,7 +239,7 @@ MODULE = library_class(
     register_buffer=_register_buffer,
     **dict.fromkeys(("register_parameter", "add_module", "register_module"), _register),
     **dict.fromkeys(("get_submodule", "get_parameter", "get_buffer"), _get_member),
-    **dict.fromkeys("to cuda cpu eval train float double half bfloat16 type".split(), itself),
+    **dict.fromkeys(words("to cuda cpu eval train float double half bfloat16 type"), itself),
     **_listings("modules", lambda call: modules(call.args[0])),
     **_listings("children", lambda call: children(call.args[0])),
     **_listings("parameters", _parameters),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -11,20 +10,14 @@ from typing import Any
 from initlint.source.description import Init, Site, Test
 from initlint.source.flow import layer_uses
 from initlint.source.python.entries import site_of, start, value_of
+from initlint.source.python.harness import fixture_name, is_among_tests, is_fixture
 from initlint.source.python.interpreter import Interpreter
 from initlint.source.python.objects import Function, Instance, Scope
 from initlint.source.python.outline import Block
 from initlint.source.python.project import Project
-from initlint.source.python.triggers import is_among_tests, is_fixture
 from initlint.source.python.values import ABSENT, Call, Items, Unknown, present, reachable
 
 SET_UP = ("setUpClass", "setup_class", "setUp", "setup_method", "setup")
-FIXTURE_NAME = re.compile(r"""fixture\([^)]*name\s*=\s*["'](\w+)""")
-
-
-def fixture_name(block: Block) -> str:
-    renamed = FIXTURE_NAME.search(block.text) if is_fixture(block) else None
-    return renamed[1] if renamed else block.name
 
 
 class Session:

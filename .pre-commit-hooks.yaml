@@ -1,0 +1,17 @@
+- id: initlint
+  name: initlint
+  description: Find weight-initialisation mistakes in source, without running it.
+  entry: initlint lint
+  language: python
+  types_or: [python, jupyter, rust]
+  # One process sees all the changed files, so that a shared helper is reported once.
+  require_serial: true
+
+- id: initlint-audit
+  name: initlint audit
+  description: Find broken layers in checkpoints.
+  entry: initlint audit
+  language: python
+  # A plain `.bin` is too often something else, so only the names of model files match.
+  files: (?:\.(?:safetensors|npz|pt|pth|ckpt)|(?:pytorch|adapter)_model[^/]*\.bin)$
+  require_serial: true

@@ -1,0 +1,58 @@
+"""Telling tests, fixtures and their helpers from the code that they test."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from initlint.source.python.outline import Block, Outline
+
+TEST_FILE = re.compile(r"(?:test_.*|.*_tests?|tests|conftest)\.\w+")
+TEST_FOLDERS = ("tests", "test", "testing")
+FIXTURE_NAME = re.compile(r"""fixture\([^)]*name\s*=\s*["'](\w+)""")
+MAKES_CONSTANT = re.compile(r"zero|ones|fill|constant|full")
+
+
+def is_test_file(path: str) -> bool:
+    return TEST_FILE.fullmatch(os.path.basename(path)) is not None
+
+
+def is_among_tests(path: str) -> bool:
+    return is_test_file(path) or any(name in TEST_FOLDERS for name in path.split(os.sep)[-4:-1])
+
+
+def is_harness(outline: Outline) -> bool:
+    """Whether all of a file is test code. A model may merely sit in a folder called `test`."""
+    path, code = outline.source.path, outline.code
+    return is_test_file(path) or (is_among_tests(path) and ("pytest" in code or "unittest" in code))
+
+
+def serves_tests(block: Block) -> bool:
+    if is_harness(block.outline) or is_fixture(block) or tests_in(block):
+        return True
+    return is_among_tests(block.outline.source.path) and bool(MAKES_CONSTANT.search(block.text))
+
+
+def is_fixture(block: Block) -> bool:
+    return block.kind == "def" and "fixture" in block.decorators
+
+
+def fixture_name(block: Block) -> str:
+    renamed = FIXTURE_NAME.search(block.text) if is_fixture(block) else None
+    return renamed[1] if renamed else block.name
+
+
+def tests_in(block: Block) -> list[Block]:
+    """The test that a definition is, or the tests that it holds."""
+    if block.kind == "class":
+        holds_tests = "Test" in block.signature or is_among_tests(block.outline.source.path)
+        return list(filter(_is_named_test, block.children)) if holds_tests else []
+    if not _is_named_test(block):
+        return []
+    is_collected = is_among_tests(block.outline.source.path) or "pytest" in block.outline.code
+    # A training script's `test(model, loader)` asserts nothing.
+    return [block] if is_collected or (block.name != "test" and "assert" in block.code) else []
+
+
+def _is_named_test(block: Block) -> bool:
+    return block.kind == "def" and block.name.startswith("test") and not is_fixture(block)
