@@ -39,7 +39,9 @@ def scrambled(code, generator):
     """The code with a few expressions swapped for others of its own, or for odd values."""
     tree = ast.parse(code)
     nodes = list(ast.walk(tree))
-    slots = [(vars(n), key) for n in nodes for key in OPERANDS if isinstance(vars(n).get(key), ast.expr)]
+    slots = [
+        (vars(n), key) for n in nodes for key in OPERANDS if isinstance(vars(n).get(key), ast.expr)
+    ]
     slots += [(n.args, i) for n in nodes if isinstance(n, ast.Call) for i in range(len(n.args))]
     texts = [ast.unparse(holder[key]) for holder, key in slots]
     for holder, key in generator.sample(slots, min(3, len(slots))):

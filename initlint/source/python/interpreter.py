@@ -68,7 +68,8 @@ class Interpreter(Run):
         # During a call into another file that was given no model: the steps and the progress
         # when it last met a weight.
         self._errand: tuple[int, int] | None = None
-        self._active: list[tuple[Any, int]] = []
+        # The calls under way: the code, its first argument, and how many instances there were.
+        self._active: list[tuple[Any, Any, int]] = []
 
     def join(self, values: list[Any]) -> Any:
         first = values[0] if values else None
@@ -131,8 +132,7 @@ class Interpreter(Run):
         if (is_errand and HOUSEKEEPING.search(function.name)) or self._errand_is_idle():
             return self.unresolved(function.name, call)
         receiver = call.get(0)
-        key = function.source, id(receiver) if type(receiver) is Instance else 0
-        if self._active.count(key) > 1:
+        if self._recurs(function, receiver):
             return self.unresolved("", call)
         if len(self._active) > CALL_DEPTH or self.steps > STEPS_PER_MODEL:
             self.network.calls_cut_short += 1
@@ -144,7 +144,7 @@ class Interpreter(Run):
         scope.chunk, node = function.code
         saved = self.guard, self.callers, self.class_tests
         self.callers = (*self.callers, call.site)
-        self._active.append(key)
+        self._active.append((function.source, receiver, len(self.instances)))
         starts_errand = is_errand and self._errand is None
         if starts_errand:
             self._errand = self.steps, self.progress
@@ -162,6 +162,14 @@ class Interpreter(Run):
         if scope.yields is not None:
             return scope.yields
         return scope.results[0] if len(scope.results) == 1 else self.join(scope.results)
+
+    def _recurs(self, function: Function, receiver: Any) -> bool:
+        """Recursion gets one more level, unless it descends a model that was there before it."""
+        calls = [call for call in self._active if call[0] == function.source]
+        if len(calls) < 2:
+            return False
+        is_old = type(receiver) is Instance and receiver in self.instances[: calls[0][2]]
+        return not is_old or any(receiver is call[1] for call in calls)
 
     def _errand_is_idle(self) -> bool:
         if self._errand and self._errand[1] < self.progress:

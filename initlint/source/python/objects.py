@@ -156,6 +156,7 @@ class Class(Value):
     def call(self, run: Run, call: Call) -> Instance:
         instance = Instance(self, call.site)
         run.instances.append(instance)
+        run.steps += 1
         block = self.scope and self.scope.block
         where = Whereabouts(run.guard, run.callers, run.constructors, None)
         if self.scope:
