@@ -23,12 +23,17 @@ FP8_SCALES = ("{name}_scale_inv", "{name}_scale", "{module}scale_weight", "{modu
 FP8_BLOCK = 128
 
 # The last part of a tensor's name.
-WEIGHT_LEAVES = _words("weight kernel w")
+# These name a part of a standard layer; any other is a parameter of the author's.
+LAYER_LEAF = (
+    r"weight(_v|_g|_orig|_bar)?|original\d?|kernel|w|bias|b|gamma|beta|scale|g|embeddings?"
+    r"|running_\w+|moving_\w+"
+)
 WEIGHT_LEAF = (
     r"w_?\d+|w_?[a-z]{1,2}\d*|w_\w+|.*(weights?|kernel|proj|projection)(_[ih][ihr].*|_?\d+)?"
 )
 # The direction of a weight- or spectral-normalised layer, whose scale is divided out.
 NORMALISED_LEAVES = _words("weight_v weight_orig original original1 weight_bar")
+WEIGHT_LEAVES = _words("weight kernel w") | NORMALISED_LEAVES
 MAGNITUDE_LEAVES = _words("weight_g original0")
 GAIN_LEAVES = _words("weight gamma scale g gain")
 BIAS_LEAF = r"b_?\d*|beta|offset|.*bias(es)?(_.*|\d+)?"

@@ -15,6 +15,8 @@ ALWAYS_EXPANDABLE_BYTES = 2**30
 MAX_HEADER_ITEMS = 4_000_000
 # A tensor takes about 30 instructions to pickle, and a module about 100.
 MAX_PICKLE_INSTRUCTIONS = 10_000_000
+# Listing one dataset, or unpacking one chunk, takes milliseconds.
+HDF5_STALL_SECONDS = 5
 
 # Large enough to hide Python's cost for each call, small enough to stay in the cache.
 CHUNK_VALUES = 2**19

@@ -41,8 +41,7 @@ class Neighbours(NamedTuple):
     def bias_of(self, name: Name) -> Shape | None:
         leaf = name.leaf.replace("weight", "bias")
         own = self.shapes.get((name.layer, leaf)) if leaf != name.leaf else None
-        standard = name.leaf in known.WEIGHT_LEAVES or name.leaf in known.NORMALISED_LEAVES
-        if own is None and standard:
+        if own is None and name.is_layer_weight:
             return self.shapes.get((name.layer, "bias"), self.shapes.get((name.layer, "b")))
         return own
 
@@ -130,11 +129,12 @@ def _stack(shape: Shape, inputs_first: bool) -> Layout:
 
 
 def _convolution(shape: Shape, bias: Shape | None, inputs_first: bool) -> Layout:
+    # A transposed convolution maps the other way, though frameworks read its fans as stored.
+    transposed = bias == (shape[-2 if inputs_first else 1],) != (shape[-1 if inputs_first else 0],)
     if inputs_first:
         fans, taps = fans_of(shape, -2, -1), math.prod(shape[:-2])
-        return Layout("convolution", fans, shape[-2], shape[-1], shape[-1], True, taps)
+        inputs, outputs = shape[:-3:-1] if transposed else shape[-2:]
+        return Layout("convolution", fans, inputs, outputs, shape[-1], True, taps)
     fans, taps = fans_of(shape), math.prod(shape[2:])
-    # A transposed convolution maps the other way, though PyTorch reads its fans as stored.
-    transposed = bias is not None and bias != shape[:1]
     inputs, outputs = shape[:2] if transposed else shape[1::-1]
     return Layout("convolution", fans, inputs, outputs, fans.fan_in, False, taps)

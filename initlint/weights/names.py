@@ -7,8 +7,11 @@ from functools import lru_cache
 from itertools import pairwise
 from sys import intern
 
+from initlint.frameworks import tensor_names as known
+
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 DIGITS = re.compile(r"\d+")
+LAYER_LEAF = re.compile(known.LAYER_LEAF)
 # Parts that wrap a layer or its weight, and say nothing about it.
 WRAPPERS = re.compile(r"\.(parametrizations\.weight|base_layer)(?=\.)|:0$|(?<=/)\.ATTRIBUTES.*")
 
@@ -35,7 +38,11 @@ class Name:
         self.parts = parts = tuple(map(intern, plain.split(".")))
         self.leaf, self.layer = intern(parts[-1].lower()), ".".join(parts[:-1])
         # A bare parameter such as `blocks.0.w2` is a layer in itself.
-        at = len(parts) - 1 if len(parts) == 1 or self._is_bare() else len(parts) - 2
+        at = (
+            len(parts) - 1
+            if len(parts) == 1 or not LAYER_LEAF.fullmatch(self.leaf)
+            else len(parts) - 2
+        )
         self.parent, last = intern(".".join(parts[:at])), parts[at]
         # A position in a Sequential takes its meaning from the Sequential's name.
         self.own = words_in(parts[at - 1] if at and last.isdigit() else last)
@@ -52,14 +59,16 @@ class Name:
             family[index] = DIGITS.sub("*", parts[index])
         self.family = intern(".".join(family))
 
-    def _is_bare(self) -> bool:
-        return not LAYER_LEAF.fullmatch(self.leaf)
-
     @property
     def noun(self) -> str:
         """The last word of the layer's own name."""
         words = WORD.findall(self.series) or [""]
         return str(words[-1]).lower()
+
+    @property
+    def is_layer_weight(self) -> bool:
+        """The main weight of a standard layer, by its leaf."""
+        return self.leaf in known.WEIGHT_LEAVES or self.leaf.endswith("_kernel")
 
     def has(self, words: frozenset[str]) -> bool:
         """Whether the layer's own name holds one of the words."""
@@ -68,10 +77,3 @@ class Name:
     def mentions(self, words: frozenset[str]) -> bool:
         """Whether any part of the name does."""
         return any(not words_in(part).isdisjoint(words) for part in self.parts)
-
-
-# Leaves that name a part of a standard layer, rather than a parameter of the author's.
-LAYER_LEAF = re.compile(
-    r"weight(_v|_g|_orig|_bar)?|original\d?|kernel|w|bias|b|gamma|beta|scale|g|embeddings?"
-    r"|running_\w+|moving_\w+"
-)

@@ -25,7 +25,7 @@ def assign_roles(tensors: list[Tensor], is_adapter: bool) -> None:
     for tensor in tensors:
         name = tensor.parsed
         leaves = [name.leaf.replace("weight", "bias")]
-        if name.leaf in known.WEIGHT_LEAVES | known.GAIN_LEAVES | known.NORMALISED_LEAVES:
+        if name.is_layer_weight or name.leaf in known.GAIN_LEAVES:
             leaves += ["bias", "beta", "b", "offset"]
         found = (by_place.get((name.layer, leaf)) for leaf in leaves if leaf != name.leaf)
         tensor.bias = next(filter(None, found), None)
@@ -43,7 +43,7 @@ def adapter_place(name: str) -> tuple[str, str]:
 
 
 def _names_a_weight(name: Name) -> bool:
-    return name.leaf in known.NORMALISED_LEAVES or WEIGHT_LEAF.fullmatch(name.leaf) is not None
+    return name.is_layer_weight or WEIGHT_LEAF.fullmatch(name.leaf) is not None
 
 
 def _role(tensor: Tensor, conventional: bool, is_adapter: bool) -> str:
@@ -58,7 +58,7 @@ def _role(tensor: Tensor, conventional: bool, is_adapter: bool) -> str:
         return "bias"
     if ADAPTER_PART.search(tensor.name):
         return "adapter"
-    standard = name.leaf in known.WEIGHT_LEAVES or name.leaf in known.NORMALISED_LEAVES
+    standard = name.is_layer_weight
     if not tensor.stored.size:
         return "linear" if _names_a_weight(name) else "buffer"
     if is_adapter and not standard and tensor.layout and not name.has(known.EMBEDDINGS):

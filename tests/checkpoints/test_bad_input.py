@@ -82,12 +82,21 @@ def damaged(data, chance):
 def test_a_damaged_file_gets_a_verdict_or_a_refusal(name, tmp_path, capsys):
     path, chance = written(name, tmp_path), random.Random(name)
     sound, statuses = path.read_bytes(), set()
-    for _ in range(int(os.environ.get("INITLINT_DAMAGE_ROUNDS", 60))):
+    # Each HDF5 file costs a child process.
+    for _ in range(12 if name.endswith((".h5", ".keras")) else 60):
         path.write_bytes(damaged(sound, chance))
         form = chance.choice(["text", "json", "sarif", "github"])
         statuses.add(status := main(["audit", str(path), "--format", form]))
         assert (str(path) in capsys.readouterr().err) == (status == 2)
     assert 2 in statuses
+
+
+def test_a_byte_that_stalls_hdf5_is_a_refusal(tmp_path):
+    path = written("model.weights.h5", tmp_path)
+    data = bytearray(path.read_bytes())
+    data[data.index(b"GCOL") + 24] = 255  # The size of the first string in the heap.
+    path.write_bytes(data)
+    refused(path, "damaged")
 
 
 def torch_archive(path, data):

@@ -41,6 +41,7 @@ def test_the_true_scheme_comes_first(scheme, draw, tmp_path):
             (20, 32),
         ),
         ({"attention.out.kernel": (4, 8, 20), "attention.out.bias": (20,)}, "linear", (32, 20)),
+        ({"separable.pointwise_kernel": (1, 1, 4, 8)}, "convolution", (4, 8)),
         ({"attn.in_proj_weight": (48, 16)}, "linear", (16, 48)),
         ({"rnn.weight_ih_l0": (40, 6)}, "recurrent", (6, 40)),
         (

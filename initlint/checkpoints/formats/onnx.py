@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -121,7 +122,9 @@ def _learn_from(tensor: StoredTensor, node: Any, position: int, taken: set[str])
         transposed = any(field.name == "transB" and field.i for field in node.attribute)
         tensor.inputs_first = not transposed
     tensor.role = role
-    module = ".".join(str(node.name).strip("/").split("/")[:-1])
+    # torch names a node /blocks/blocks.0/fc/MatMul, repeating a container's name.
+    scopes = pairwise(str(node.name).strip("/").split("/"))
+    module = ".".join(scope for scope, inner in scopes if not inner.startswith(f"{scope}."))
     if module and not tensor.name.endswith(PARAMETER_ENDINGS) and f"{module}.{leaf}" not in taken:
         tensor.name = f"{module}.{leaf}"
         taken.add(tensor.name)

@@ -15,6 +15,7 @@ from initlint.reports.layers import STAGES, LogScale, by_depth, by_layer, left_a
 from initlint.reports.text.grid import Column, Row, bar, grid, sparkline
 from initlint.reports.text.lines import Line, left_out, wrapped
 from initlint.reports.wording import number
+from initlint.theory.schemes import SCHEMES
 
 if TYPE_CHECKING:
     from initlint.runtime.trace import Trace
@@ -158,6 +159,7 @@ def _weight_values(tensors: list[Tensor], scale: LogScale, width: int) -> list[s
     # Among many layers, a few fail the true scheme by chance.
     votes = Counter(name for tensor in tensors for name in tensor.schemes)
     fits = [name for name, count in votes.most_common() if count >= AGREEING_SHARE * len(tensors)]
+    fits = [name for name in fits if name in SCHEMES] or fits
     mixed = ["mixed"] * all(tensor.schemes for tensor in tensors)
     return [
         "×".join(map(str, first.stored.shape)) if wide else "",
