@@ -45,10 +45,11 @@ def rectified_layers(text):
         )
         for layer in LAYER.finditer(body[0]):
             name = rf"self\.{layer[2]}"
-            use = re.search(
-                rf"(\w+) = (?:(?:{act})\({name}\(\w+\)\)|{name}\(\w+\)\n\s+\1 = (?:{act})\(\1\))\n(.*)",
-                body[0],
+            nested, in_turn = (
+                rf"(?:{act})\({name}\(\w+\)\)",
+                rf"{name}\(\w+\)\n\s+\1 = (?:{act})\(\1\)",
             )
+            use = re.search(rf"(\w+) = (?:{nested}|{in_turn})\n(.*)", body[0])
             if use and len(re.findall(rf"{name}\b", body[0])) == 2:
                 yield body.start() + layer.end(), layer, use, body[0]
 
@@ -78,7 +79,8 @@ def delete_the_init_of_an_empty_parameter(text):
             "weight",
             "bias",
         )
-        if len(fills) == 1 and is_only:
+        is_filled_at_once = ".uniform_(" in text[made.end() :].partition("\n")[0]
+        if len(fills) == 1 and is_only and not is_filled_at_once:
             start, end = fills[0].span(1)
             yield Fault(
                 ("uninitialized-parameter",), start, end, "pass".ljust(end - start), made.start(2)
@@ -100,7 +102,8 @@ def put_the_std_in_the_mean(text):
 
 
 def repeat_one_layer(text):
-    stack = r"nn\.ModuleList\(\s*(\[\s*([A-Z]\w*(?:Layer|Block)\([^\n]*\))\s+for _ in range\(([\w.]+)\)\s*\])"
+    listed = r"\[\s*([A-Z]\w*(?:Layer|Block)\([^\n]*\))\s+for _ in range\(([\w.]+)\)\s*\]"
+    stack = rf"nn\.ModuleList\(\s*({listed})"
     for match in re.finditer(stack, text):
         yield Fault(
             ("shared-layers",), *match.span(1), f"[{match[2]}] * {match[3]}", match.start(1)

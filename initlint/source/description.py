@@ -63,6 +63,7 @@ class Draw(NamedTuple):
         return self.kind == "constant" and self.mean.equals(0)
 
 
+UNCHOSEN = ("default", "empty", "loaded", "unknown")
 DEFAULT, EMPTY, LOADED = Draw("default"), Draw("empty"), Draw("loaded")
 UNKNOWN, OTHER = Draw("unknown"), Draw("other")
 ZEROS, ONES = Draw("constant"), Draw("constant", ONE)
@@ -134,8 +135,10 @@ class Weight:
     assumed: bool = False
     # Divided by its own norm at every use.
     normalised: bool = False
-    # Its layer was replaced by another before it ran.
-    discarded: bool = False
+    # The assignment that put another layer or tensor in its place.
+    discarded: Init | None = None
+    # Its framework has done all the initialising that it ever will.
+    finished: bool = False
     copy_of: Weight | None = None
 
     @property
@@ -172,13 +175,14 @@ class Weight:
     @property
     def chosen(self) -> list[Init]:
         """The starts that the author picked. A rule objects only if it objects to them all."""
-        return [
-            init for init in self.starts if init.draw.kind not in ("default", "empty", "loaded")
-        ]
+        return [init for init in self.starts if init.draw.kind not in UNCHOSEN]
 
     def start_if(self, kind: str) -> Init | None:
         """The init that leaves every value of this kind, whichever way the branches go."""
         starts = self.starts
+        if kind == "constant" and starts[0].in_place:
+            # That it may be loaded instead does not mend the start that it has otherwise.
+            starts = [start for start in starts if start.draw.kind not in ("loaded", "unknown")]
         if starts and not self.inits[-1].partial and all(s.draw.kind == kind for s in starts):
             return starts[-1]
         return None

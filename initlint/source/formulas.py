@@ -42,15 +42,24 @@ def formulas(draw: Draw, fans: Fans) -> Iterator[Formula]:
     if draw.kind not in ("normal", "uniform") or not draw.mean.equals(0):
         return
     scale = scale_of(draw)
-    is_rooted = bool(scale.marks & ROOT)
     both = calculate("+", *fans) if scale.marks & SUM else None
-    if both and (numerator := numerator_over(scale, both)):
-        yield Formula(numerator / 2, "fan_avg", is_rooted)
+    if both and (reading := _read(scale, both)):
+        yield Formula(reading[0] / 2, "fan_avg", reading[1])
         return
-    if numerator := numerator_over(scale, fans.fan_in):
-        yield Formula(numerator, "fan_in", is_rooted)
-    if numerator := numerator_over(scale, fans.fan_out):
-        yield Formula(numerator, "fan_out", is_rooted)
+    if reading := _read(scale, fans.fan_in):
+        yield Formula(reading[0], "fan_in", reading[1])
+    if reading := _read(scale, fans.fan_out):
+        yield Formula(reading[0], "fan_out", reading[1])
+
+
+def _read(scale: Number, fan: Number) -> tuple[float, bool] | None:
+    """The numerator, and whether the fan is under the root, as it is not in `sqrt(2) / fan`."""
+    numerator = numerator_over(scale, fan)
+    if numerator and scale.marks & ROOT:
+        squared = numerator * fan.value
+        if fan.value > 6 and any(close(squared, usual) for usual in (2, 6)):
+            return squared, False
+    return (numerator, bool(scale.marks & ROOT)) if numerator else None
 
 
 def possible_fans(weight: Weight) -> Fans | None:

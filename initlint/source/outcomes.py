@@ -20,6 +20,11 @@ class Claim(NamedTuple):
     # Where the weight at fault is made, which names it in every model that holds it.
     subject: Site
 
+    @property
+    def may_change(self) -> bool:
+        """Whether the code's users have a say in it."""
+        return self.issue.weight is not None or self.issue.needs_full_view
+
 
 class Coverage(NamedTuple):
     init_known: bool
@@ -47,6 +52,8 @@ class Outcome:
     applied: set[Site] = field(default_factory=set)
     # Each weight's site, with whether it was loaded or never used, so that it tells us nothing.
     weights: dict[Site, bool] = field(default_factory=dict)
+    # The weights that began as empty memory, and the weights that do not end as such.
+    allocated: set[Site] = field(default_factory=set)
     filled: set[Site] = field(default_factory=set)
     # The files with an init whose verdict the code's users may yet decide.
     undecided: set[str] = field(default_factory=set)
@@ -61,8 +68,8 @@ class Outcome:
 
     def is_open(self, path: str, outcomes: list[Outcome]) -> bool:
         claims = (claim for claim in self.claims if claim.issue.site.path == path)
-        may_change = (c for c in claims if c.issue.weight or c.issue.needs_full_view)
-        return path in self.undecided or any(not _refuted(c, self, outcomes) for c in may_change)
+        pending = (c for c in claims if c.may_change)
+        return path in self.undecided or any(not _refuted(c, self, outcomes) for c in pending)
 
 
 def summarise(
@@ -82,12 +89,15 @@ def summarise(
         sites = {init.site for init in weight.inits}
         outcome.fills_arguments |= weight.assumed and any(i.spelling for i in weight.inits)
         outcome.reached |= {i.site: i.spelling.function for i in weight.inits if i.spelling}
+        if weight.inits[0].draw.kind == "empty":
+            outcome.allocated.add(weight.site)
         if not weight.start_if("empty") and weight.role != "array":
             outcome.filled.add(weight.site)
         if not weight.assumed and not blind:
             outcome.applied |= sites
-            is_loaded = any(init.draw.kind == "loaded" for init in weight.starts)
-            is_hidden = is_loaded or (flow.is_suspect(weight) and not weight.uses)
+            kinds = {init.draw.kind for init in weight.starts}
+            may_be_loaded = "loaded" in kinds or {"unknown"} < kinds
+            is_hidden = may_be_loaded or (flow.is_suspect(weight) and not weight.uses)
             outcome.weights[weight.site] = outcome.weights.get(weight.site, True) and is_hidden
             _note_coverage(outcome, weight, flow.is_suspect(weight))
         if flow.is_suspect(weight):
@@ -123,7 +133,7 @@ def _note_suspect(outcome: Outcome, weight: Weight) -> None:
 
 def _refuted(claim: Claim, source: Outcome, outcomes: list[Outcome]) -> bool:
     """Whether a model with a fuller view of the same weight does not make the same claim."""
-    for other in outcomes:
+    for other in outcomes if claim.may_change else ():
         is_doubted = other.has_unseen_user and claim.issue.needs_full_view
         if is_doubted and any(_agree(claim, theirs) for theirs in other.claims):
             return True

@@ -29,7 +29,7 @@ layer = nn.Linear(64, 64)
 nn.init.normal_(layer.weight, std=0.02)
 """
 
-STD_NAME = re.compile(r"std|sigma|scale|range", re.IGNORECASE)
+STD_NAME = re.compile(r"std|sigma|scale|range|factor|bound|limit", re.IGNORECASE)
 # The message, the remedy, and the keyword that the last positional argument was meant for.
 Fault = tuple[str, str, str | None]
 
@@ -63,7 +63,9 @@ def _normal(call: Spelling) -> Fault | None:
         return None
     if (dtype := _number(given.get("dtype"))) and dtype.known:
         return "The first argument is the std and the second the dtype.", "Pass only the std.", None
-    mean = _number(given.get("mean"))
+    mean, std = _number(given.get("mean")), _number(given.get("std"))
+    if mean and std and std.equals(0) and not mean.equals(0) and given["std"].positional:
+        return "The mean and the std are swapped.", "Pass the mean first.", None
     if mean is None or not given["mean"].positional or "std" in given:
         return None
     if mean.known:
@@ -143,6 +145,9 @@ def _uniform(call: Spelling, weight: Weight) -> Fault | None:
         return "This uniform starts at zero, so every weight is positive.", "Use `normal`.", None
     if low and not high and call.arguments["low"].positional and not low.equals(-1):
         return "The one bound is the lower one, and the upper stays at its default.", remedy, None
-    if low is None and high is None and call.keywords["low"] != "minval":
+    if low and high and not low.equals(0) and _are_ordered(high, low):
+        return "The lower bound is not below the upper one.", remedy, None
+    is_unit_range = (low is None or low.equals(0)) and (high is None or high.equals(1))
+    if is_unit_range and (high or call.keywords["low"] != "minval"):
         return f"{weight.title} is drawn from [0, 1): all positive, and too large.", remedy, None
     return None

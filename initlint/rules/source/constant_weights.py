@@ -77,6 +77,9 @@ def _stuck_at(use: Node, init: Init) -> Node | None:
         )
 
     for step in flow.downstream(use, carries):
+        # ReLU passes no gradient at exactly zero.
+        if step.name == "relu" and not is_table and flow.is_constant(step, exactly_zero=True):
+            return step
         is_product = step.kind == "multiply" and len(set(step.inputs)) > 1 and (is_table or is_zero)
         if is_product and all(flow.is_constant(factor, is_zero) for factor in step.inputs):
             return step

@@ -6,7 +6,7 @@ The model then trains from its default, and nothing says so. This finds an init 
 - sits behind a class test that no layer passes, such as `Conv2d` in a `Conv3d` network;
 - fills a copy: `weight.float()`, `weight.clone()`, `weight[indices]`, or `weight` after
   `weight_norm`;
-- is overwritten before anything reads it;
+- is overwritten, or its layer replaced, before anything reads it;
 - sweeps over a model after a checkpoint was loaded into it.
 
 A general init followed by a special one for some layers is the usual order, and is right. So is
@@ -81,7 +81,11 @@ def _lost(network: Network) -> Iterator[Issue]:
                 and init.draw.kind in FRESH[1:]
                 and (weight.copy_of or not init.adjustments)
             ):
-                loss = _on_copy(weight, init) or _overwritten(weight, init, position)
+                loss = (
+                    _on_copy(weight, init)
+                    or _replaced(weight, init)
+                    or _overwritten(weight, init, position)
+                )
                 losses.setdefault(init.site, []).append(loss)
     yield from (found[0] for found in losses.values() if all(found) and found[0])
 
@@ -101,6 +105,23 @@ def _on_copy(weight: Weight, init: Init) -> Issue | None:
         if is_recomputed
         else "Fill the parameter itself, or copy the result back into it.",
         ((weight.site, "the copy is made here"),),
+        needs_full_view=True,
+    )
+
+
+def _replaced(weight: Weight, init: Init) -> Issue | None:
+    end = weight.discarded
+    if end is None or weight.uses or init.read or not weight.is_matrix or init.sweep:
+        return None
+    if end.constructors != init.constructors or not always_follows(end, init):
+        return None
+    return Issue(
+        "warning",
+        init.site,
+        "replaced",
+        f"{weight.title} is replaced after this init, so the init has no effect.",
+        "Initialise the layer that stays.",
+        ((end.site, "replaced here"),),
         needs_full_view=True,
     )
 

@@ -63,6 +63,6 @@ def check(network: Network) -> Iterator[Issue]:
             "whatever was in memory.",
             help,
             ((weight.site, "the tensor"), *((use.site, "used here") for use in weight.uses[:1])),
-            weight,
-            needs_full_view=True,
+            None if weight.finished else weight,
+            needs_full_view=not weight.finished,
         )

@@ -102,7 +102,7 @@ def _read_by_formula(weight: Weight, init: Init, fans: Fans) -> Number | None:
     is_slip = bool(scale.marks & CALLED_FAN_IN)
     for formula in readings:
         is_dense = weight.shape is not None and len(weight.shape) == 2
-        if is_slip or (is_dense and formula.has(he)):
+        if is_slip or (is_dense and (formula.has(he) or scale.marks & AXIS)):
             return fans.fan_out
     if weight.role == "conv" and weight.shape and scale.marks & (CALLED_FAN_IN | AXIS):
         for channels in weight.shape[:2]:

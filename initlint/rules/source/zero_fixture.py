@@ -56,7 +56,7 @@ def check(network: Network) -> Iterator[Issue]:
     test = network.test
     if test is None:
         return
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", test.name).lower()
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\.", "_", test.name).lower()
     for trial in [] if ABOUT_THE_INIT.search(f"_{words}_") else test.trials:
         is_zero = any(init.draw.is_zero for init in trial.inits)
         if (is_zero or not test.checks_by_hand) and not (trial.is_one_unit and test.trains):

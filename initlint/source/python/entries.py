@@ -43,8 +43,13 @@ def site_of(block: Block) -> Place:
     return Place(chunk, getattr(chunk.node, "name", chunk.node))
 
 
-def run_definition(project: Project, block: Block, focus: Collection[Block] = ()) -> Interpreter:
-    """A class, a function or, for a file's root block, its script."""
+def run_definition(
+    project: Project, block: Block, focus: Collection[Block] = (), blind: bool = False
+) -> Interpreter:
+    """A class, a function or, for a file's root block, its script.
+
+    With `blind`, its parameters are unknowns even where they have defaults.
+    """
     run, scope = start(project, block)
     run.focus = focus
     if block.parent is None:
@@ -56,7 +61,10 @@ def run_definition(project: Project, block: Block, focus: Collection[Block] = ()
         site = site_of(statements[-1])
     else:
         site = site_of(block)
-        result = run.call(value_of(run, block, scope), Call(site))
+        value = value_of(run, block, scope)
+        if blind:
+            run.blind = value.find(run, "__init__") if type(value) is Class else value
+        result = run.call(value, Call(site))
     finish(run, result, site)
     if block.kind != "class":
         _use_arrays(run, result, scope, site)

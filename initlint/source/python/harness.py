@@ -22,9 +22,12 @@ def is_among_tests(path: str) -> bool:
 
 
 def is_harness(outline: Outline) -> bool:
-    """Whether all of a file is test code. A model may merely sit in a folder called `test`."""
+    """Whether all of a file is test code. `test_model.py` is as often an evaluation script."""
     path, code = outline.source.path, outline.code
-    return is_test_file(path) or (is_among_tests(path) and ("pytest" in code or "unittest" in code))
+    has_tests = (
+        "pytest" in code or "unittest" in code or ("def test_" in code and is_test_file(path))
+    )
+    return has_tests and is_among_tests(path)
 
 
 def serves_tests(block: Block) -> bool:
@@ -50,9 +53,14 @@ def tests_in(block: Block) -> list[Block]:
     if not _is_named_test(block):
         return []
     is_collected = is_among_tests(block.outline.source.path) or "pytest" in block.outline.code
-    # A training script's `test(model, loader)` asserts nothing.
-    return [block] if is_collected or (block.name != "test" and "assert" in block.code) else []
+    return [block] if is_collected or "assert" in block.code else []
 
 
 def _is_named_test(block: Block) -> bool:
-    return block.kind == "def" and block.name.startswith("test") and not is_fixture(block)
+    """A plain `test` is a training script's evaluation."""
+    return (
+        block.kind == "def"
+        and block.name.startswith("test")
+        and block.name != "test"
+        and not is_fixture(block)
+    )

@@ -293,8 +293,8 @@ class Instance(Value):
         christen(value, name)
         if type(value) is Tensor:
             value.mark_read()
-        if type(hook := self.cls.find(run, "__replacing__")) is Native and name in self.attrs:
-            hook.handler(run, Call(site, [self, self.attrs[name], value]))
+        if type(hook := self.cls.find(run, "__assigning__")) is Native:
+            hook.handler(run, Call(site, [self, self.attrs.get(name), value]))
         run.store(self.attrs, name, value)
 
     def method(self, run: Run, name: str, call: Call) -> Any:

@@ -69,6 +69,8 @@ def operate(run: Run, spelling: str, call: Call) -> Any:
         return _on_tensor(run, name, first, call.rest)
     if signals_in(first):
         return on_signal(run, name, call.with_args(first, *call.args[1:]))
+    if name in names.ALIASES and type(first) is Unknown:
+        return first
     if name in ("sqrt", "rsqrt") and as_number(first):
         return arithmetic(run, "**", first, 0.5 if name == "sqrt" else -0.5, site)
     if name in names.COPIES | names.CASTS | {"item"} and type(first) in (int, float, Number):
@@ -186,10 +188,14 @@ def _on_tensor(run: Run, name: str, tensor: Tensor, call: Call) -> Any:
         return _metadata(tensor, name, call)
     if name == "requiresgrad":
         tensor.weight.frozen = call.get(0, "requires_grad", True) is not True
+    if name == "contiguous" and tensor.transposed:
+        return derive(run, tensor, site, same_values=True)
     if name in names.ALIASES or (name in names.CASTS and tensor.origin.role == "array"):
         return tensor
     if name in names.TRANSPOSES:
-        return tensor.view(_transposed(shape, [plain(axis) for axis in call.args]))
+        turned = tensor.view(_transposed(shape, [plain(axis) for axis in call.args]))
+        turned.transposed = not tensor.transposed
+        return turned
     if name in names.VIEWS:
         return tensor.view(_reshaped(name, shape, call.args))
     if name in names.PARTS | names.SPLITS:

@@ -43,8 +43,8 @@ Journal = dict[tuple[int, Any], tuple[Table, Any]]
 # Unresolved code with such a name is taken to write the weights that it is given.
 LOADS = re.compile(r"(?:^|_)(?:load|restore|resume)(?!er|.*hook)")
 WRITES = re.compile(
-    r"init|reset|fill|copy|assign|broadcast|scatter|recv|xavier|glorot|kaiming|[a-z]_$"
-    r"|pretrained|ckpt|set_\w*(?:state|weight|param)|vector_to",
+    r"init|reset|fill|copy|assign|broadcast|scatter|recv|xavier|glorot|kaiming|(?<!_norm)(?<!_value)_$"
+    r"|pretrained|ckpt|set_\w*(?:state|weight|param)",
     re.IGNORECASE,
 )
 
@@ -194,6 +194,14 @@ class Run(ABC):
         return weight
 
     def record(self, weight: Weight, draw: Draw, site: Site, **details: Any) -> None:
+        if (
+            weight.uses
+            and draw is UNKNOWN
+            and not self.network.test
+            and not weight.start_if("empty")
+        ):
+            # An update of a weight that has run is training.
+            return
         if weight.role != "array" and all(init.site != site for init in weight.inits):
             self.progress += 1
         init = Init(draw, site, self.guard, self.callers, self.constructors, **details)

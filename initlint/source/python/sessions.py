@@ -110,7 +110,7 @@ class Session:
 
 
 def run_test(project: Project, test: Block, owner: Block) -> Interpreter:
-    session = Session(project, test, test.name)
+    session = Session(project, test, test.name if owner is test else f"{owner.name}.{test.name}")
     scope = session.scope
     if owner is not test:
         cls = value_of(session.run, owner, scope)

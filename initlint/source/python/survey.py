@@ -30,6 +30,7 @@ from initlint.thresholds.source import STEPS_FOR_USERS, STEPS_TO_START, USER_HOP
 MAY_FILL = re.compile(r"init|reset|apply|load|parameters|modules|weight|Sequential|_\(|\.data")
 # With one of these, code that we could not follow may well fill them.
 FILLS_A_MODEL = re.compile(r"(?<!__)init|reset|\.apply\(|load_|_\(\w*\.?(?:weight|data)")
+EMPTY_PARAMETER = re.compile(r"Parameter\(\s*torch\.(?:empty|Tensor)\(")
 FILLS_IN_PLACE = re.compile(r"\binit\.\w+\(|weight[^\n]*(?:fill|zero)_\(")
 # A call whose arguments can be judged without knowing the layer.
 TAKES_ARGUMENTS = re.compile(r"(?:[nN]ormal|[uU]niform)_?\(")
@@ -46,13 +47,17 @@ class Survey:
         self._steps = 0
         for seed in seeds:
             self._examine(seed)
+            if seed.kind and self._has_unmade_parameters(seed):
+                self._examine(seed, blind=True)
         reached = {
             site: name for outcome in self.outcomes for site, name in outcome.reached.items()
         }
         for seed in seeds:
             if seed.kind and not serves_tests(seed):
                 self.outcomes += self._look_closer(seed, reached)
-        self._follow_users(seeds)
+        # An initialiser that is kept in a global does its work where that global is used.
+        script = seeds[-1].outline.script if seeds[-1].parent is None else []
+        self._follow_users(seeds + list(filter(triggers.names_an_initialiser, script)))
         tested = {block for o in self.outcomes if o.is_test for block in o.entered}
         for seed in seeds:
             if seed not in tested and is_fixture(seed):
@@ -60,13 +65,18 @@ class Survey:
             elif seed not in tested and serves_tests(seed) and not is_harness(seed.outline):
                 self.outcomes.append(self._outcome(run_definition(project, seed), seed))
 
+    def _has_unmade_parameters(self, seed: Block) -> bool:
+        """Whether it has empty parameters that its default arguments leave out."""
+        made = {site for o in self.outcomes if o.entry is seed for site in o.allocated}
+        return len(made) < len(EMPTY_PARAMETER.findall(seed.code))
+
     def _follow_users(self, seeds: list[Block]) -> None:
         """Users in the same file come first, since they often settle the matter."""
         queue = deque((seed, 0, nearby) for nearby in (True, False) for seed in seeds)
         queued: set[Block] = set()
         while queue:
             block, hops, nearby = queue.popleft()
-            if block.parent is None or not self._is_open(block):
+            if not self._is_open(block, nearby):
                 continue
             self._focus.add(block)
             for user in users_of(self.project, block, nearby):
@@ -80,12 +90,13 @@ class Survey:
                     queued.add(user)
                     queue.appendleft((user, hops + (not nearby), True))
                     queue.append((user, hops + (not nearby), False))
-                if not self._is_open(block):
+                if not self._is_open(block, nearby):
                     break
 
     def _follow(self, user: Block, block: Block) -> None:
         def is_reached() -> bool:
-            return any(o.entry is user and block in o.entered for o in self.outcomes)
+            own = (outcome for outcome in self.outcomes if outcome.entry is user)
+            return any(block in outcome.entered or not block.kind for outcome in own)
 
         if is_reached():
             return
@@ -95,6 +106,8 @@ class Survey:
         # A user that cannot be parsed is reported when its own file is checked.
         with suppress(SourceError):
             self._steps += self._examine(user)
+            if not is_reached() and user.kind and "if" in user.words:
+                self._steps += self._examine(user, blind=True)
         if not is_reached() and FILLS_A_MODEL.search(user.code):
             self._doubt(block)
 
@@ -107,7 +120,7 @@ class Survey:
         is_whole = block in self._couriers or any(outcome.is_whole_model for outcome in own)
         return is_whole and user.kind != "class" and not MAY_FILL.search(user.code)
 
-    def _examine(self, block: Block) -> int:
+    def _examine(self, block: Block, blind: bool = False) -> int:
         """Run a definition, and tell how much work that was."""
         if tests := tests_in(block):
             done = any(outcome.entry is block for outcome in self.outcomes)
@@ -115,22 +128,32 @@ class Survey:
                 run_test(self.project, test, block) for test in _relevant(tests, block) if not done
             ]
         else:
-            runs = [] if serves_tests(block) else [run_definition(self.project, block, self._focus)]
+            runs = (
+                []
+                if serves_tests(block)
+                else [run_definition(self.project, block, self._focus, blind)]
+            )
         self.outcomes += [self._outcome(run, block) for run in runs]
         return sum(run.steps + STEPS_TO_START for run in runs)
 
     def _outcome(self, run: Interpreter, block: Block, blind: bool = False) -> Outcome:
         return summarise(run.network, self.judge, block, run.entered, blind)
 
-    def _is_open(self, block: Block) -> bool:
+    def _is_open(self, block: Block, nearby: bool) -> bool:
         block = self._couriers.get(block, block)
+        if block.parent is None:
+            return False
+        if not block.kind:
+            return True
         if serves_tests(block):
             return not tests_in(block) or block.kind == "class"
         own = [outcome for outcome in self.outcomes if outcome.entry is block]
         is_helper = block.kind == "def" and block.outline.source.path == self.path
         if is_helper and any(outcome.fills_arguments for outcome in own):
             return True
-        return any(outcome.is_open(self.path, self.outcomes) for outcome in own)
+        # Every model of the same file gets its say, though another one has cleared the claim.
+        refuters = [o for o in self.outcomes if o.fills_for_users or not nearby]
+        return any(outcome.is_open(self.path, refuters) for outcome in own)
 
     def _look_closer(self, seed: Block, reached: dict[Site, str]) -> Iterator[Outcome]:
         """Run the init calls that no model reached, and find those that nothing could reach."""

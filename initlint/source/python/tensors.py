@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from initlint.source.description import (
+    LOADED,
     UNKNOWN,
     WEIGHT_NAME,
     Draw,
@@ -24,10 +25,11 @@ from initlint.source.python.run import Run
 from initlint.source.python.values import Either, Unknown, Value, as_number, as_size, reachable
 
 Shape = tuple[Number, ...] | None
+PRETRAINED = re.compile(r"pretrained|glove|word2vec|vectors|load|checkpoint|ckpt")
 WHOLE_SHAPE = re.compile(r"shape|\bsize$|dims$|sizes$|\)$|item$")
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Tensor(Value):
     """A view of a weight's storage."""
 
@@ -36,6 +38,7 @@ class Tensor(Value):
     partial: bool = False
     # Whether it holds a weight's values at another scale.
     rescaled: bool = False
+    transposed: bool = False
     # The input that it became when a layer was called on it.
     node: Node | None = None
 
@@ -146,11 +149,13 @@ def copy_values(run: Run, target: Tensor, source: Any, site: Site) -> Tensor:
             return target
         *others, start = source.weight.starts
         if source.weight.role == "array" and not others and not source.weight.inits[-1].partial:
-            fill(run, target, start.draw, start.site, spelling=start.spelling, fans=start.fans)
-            target.weight.inits[-1].adjustments = (*start.adjustments, site)
+            details = {"spelling": start.spelling, "adjustments": (*start.adjustments, site)}
+            fill(run, target, start.draw, start.site, fans=start.fans, **details)
             # The temporary has passed its values on, and is no weight itself.
             source.weight.frozen = True
             return target
+    if type(source) is Unknown and PRETRAINED.search(source.name):
+        return fill(run, target, LOADED, site)
     number = None if type(source) is Unknown else as_number(source)
     return fill(run, target, Draw("constant", number) if number and number.known else UNKNOWN, site)
 

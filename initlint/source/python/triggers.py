@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from initlint.source.python.harness import is_among_tests, is_test_file, serves_tests
+from initlint.source.python.harness import is_among_tests, is_harness, serves_tests
 from initlint.source.python.outline import Block, Outline
 
 FRAMEWORK_WORDS = ("torch", "numpy", "keras", "tensorflow", "jax", "flax", "cupy", "import *")
@@ -33,8 +33,9 @@ INIT_CALL = re.compile(
     r"init(?<!__init)(?<!def init)(?<!def _init)\w*\((?:self|[\w.]*(?:model|net)\w*)[,)]"
 )
 RENAMED = re.compile(r"(?:[a-z]_|\binit|Parameter|initializers) as (\w+)")
+CONTAINER_WORDS = ("ModuleList", "ModuleDict", "ParameterList", "Sequential", "Dense(")
 REPEATS = re.compile(
-    r"\]\s*\*|\*\s*\[|\bcopy\(|[(\[]\s*[\w.]+\s+for\s"
+    r"\]\s*\*|\*\s*\[|\bcopy\(|[(\[:]\s*[\w.]+\s+for\s"
     r"|(?:append|add|add_module)\((?:[^\n,]*,\s*)?[\w.]+\)|Sequential\([\w\s.,]+\)"
 )
 PARAMETER_WORDS = ("Parameter(", "Param(", "Variable(")
@@ -80,7 +81,7 @@ def seeds(outline: Outline) -> list[Block]:
         return _sets_weights(block.code, block.text, has_arrays) or _names(block, names)
 
     found = set(filter(is_seed, outline.definitions))
-    if is_test_file(outline.source.path):
+    if is_harness(outline):
         return [block for block in outline.definitions if block in found]
     # Whoever calls a helper of this file may be where it goes wrong.
     names |= {block.name for block in found if block.kind == "def"}
@@ -90,6 +91,11 @@ def seeds(outline: Outline) -> list[Block]:
     if _sets_weights(code, text, has_arrays) or any(_names(s, names) for s in outline.script):
         blocks.append(outline.root)
     return blocks
+
+
+def names_an_initialiser(statement: Block) -> bool:
+    is_named = len(statement.bound_names()) == 1 and "Sequential" not in statement.code
+    return is_named and _has(statement.code, INIT_WORDS)
 
 
 def _has(code: str, words: tuple[str, ...]) -> bool:
@@ -105,7 +111,7 @@ def _sets_weights(code: str, text: str, has_arrays: bool) -> bool:
         return True
     if any(word in code and pattern.search(code) for word, pattern in INIT_PATTERNS.items()):
         return True
-    if _has(code, ("ModuleList", "Sequential")) and REPEATS.search(code):
+    if _has(code, CONTAINER_WORDS) and REPEATS.search(code):
         return True
     if _has(code, (*PARAMETER_WORDS, "Buffer(", "_buffer(")) and LEAVES_EMPTY.search(code):
         return True

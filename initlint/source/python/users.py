@@ -15,15 +15,19 @@ from initlint.source.python.project import Project
 from initlint.source.python.syntax import Place, chunk_of, init_calls
 
 INIT_NAME = re.compile(r"init|reset_(?:param|weight)|xavier|glorot|kaiming", re.IGNORECASE)
-# Naming a class as a parameter's type, or a result's, builds nothing.
-ANNOTATION = re.compile(r"(?:->|(?<=[\w]):(?= *[A-Z])) *[\w.| ]+(?:\[[^\n=]*\])?(?= *[,=):\n])")
+# Naming a class as a type, or testing for it, builds nothing.
+MERE_MENTION = re.compile(
+    r"(?:->|(?<=\w):(?= *[A-Z])) *[\w.| ]+(?:\[[^\n=]*\])?(?= *[,=):\n])"
+    r"|isinstance\([^()]*(?:\([^()]*\)[^()]*)?\)"
+)
 # Python and pytest call these without naming them.
 CONVENTIONS = re.compile(r"__\w+__|test\w*")
 
 
 def users_of(project: Project, block: Block, nearby: bool) -> Iterator[Block]:
     """The definitions and scripts that name `block`: in its own file, or else in the others."""
-    name, home = fixture_name(block), block.outline.source.path
+    name = fixture_name(block) or block.bound_names()[0]
+    home = block.outline.source.path
     if nearby:
         yield from _naming(block.outline, {name}, block)
         return
@@ -59,10 +63,14 @@ def _naming(outline: Outline, names: set[str], block: Block) -> Iterator[Block]:
         present = [word for word in words if word in other.code]
         if is_fixture(block):
             return any(word in other.words for word in present)
-        code = ANNOTATION.sub("", other.code) if present else ""
+        code = MERE_MENTION.sub("", other.code) if present else ""
         return any(re.search(rf"\b{word}\b(?!\.(?:from_|__name))", code) for word in present)
 
-    script = [statement for statement in outline.script if uses(statement, names)]
+    script = [
+        statement
+        for statement in outline.script
+        if statement is not block and uses(statement, names)
+    ]
     # A table of classes, or another name for one, passes the use on.
     names = names | {name for statement in script for name in statement.bound_names()}
     yield from (other for other in outline.definitions if other is not block and uses(other, names))
@@ -95,7 +103,7 @@ def _is_offered(block: Block) -> bool:
 def _fills_a_model(block: Block, owner: Block) -> bool:
     """Whether it fills what it is given, in a file that has a model for it."""
     builds = re.compile(r"\b(?:Linear|Conv\w*\dd|Embedding|Parameter)\(")
-    fills = re.search(r"(?:normal|uniform|orthogonal)_\(", block.code)
+    fills = re.search(r"(?:normal|uniform|orthogonal|constant|zeros)_\(", block.code)
     if not fills or builds.search(block.code):
         return False
     if owner is block:
@@ -121,9 +129,9 @@ def _is_named(project: Project, block: Block, owner: Block) -> bool:
             return True
     # Another class's `self.init_weights()` counts only if that class has to do with this one.
     on_another = re.compile(rf"""(?<!\bself)(?<!super\(\))\.{name}\b|["']{name}["']""")
-    outlines = filter(
-        None, map(project.outline, dict.fromkeys([home, *project.files_naming(name)]))
-    )
+    is_private = name.startswith("_")
+    paths = project.files_importing(owner.name, home) if is_private else project.files_naming(name)
+    outlines = filter(None, map(project.outline, dict.fromkeys([home, *paths])))
     for outline in outlines:
         if on_another.search(outline.code) or re.search(
             rf"""["']{name}["']""", outline.source.text

@@ -191,7 +191,7 @@ def as_number(value: Any) -> Number | None:
     if kind is Unknown:
         return stand_in(value.name)
     if kind is Either and all(numbers := [as_number(option) for option in value.options]):
-        return stand_in(str([number.value for number in numbers if number]))
+        return stand_in(str([sorted(n.unknowns) or n.value for n in numbers if n]))
     return None
 
 

@@ -115,7 +115,7 @@ class Candle:
         """The result of a function that the file does not define."""
         owner, name = ["", *path][-2:]
         builder = next((arg for arg in args if isinstance(arg, Builder)), None)
-        first = args[0] if args else None
+        first, zeroed = args[0] if args else None, builder and builder.zeroed_at
         if owner in candle.BUILDER_TYPES:
             trains = builder or Builder() if name == "from_varmap" else None
             return Builder(site) if name == "zeros" else trains
@@ -137,10 +137,12 @@ class Candle:
                 self._add(candle.LAYER_FUNCTIONS[name], args[1::-1], DEFAULT, site, builder)
             )
         if names.plain_name(name) in names.NORMS and not isinstance(first, Node):
-            return Layer(None, "layernorm")
+            # A zero gain erases the signal as surely as a zero matrix does.
+            gain = self._add("dense", None, UNKNOWN, site, builder) if zeroed else None
+            return Struct("", {"gain": gain}) if gain else Layer(None, "layernorm")
         if name == "seq":
             return []
-        if builder and builder.zeroed_at:
+        if zeroed:
             unseen = self._add("dense", None, UNKNOWN, site, builder)
             return Struct("", {"weights": unseen})
         return self.on_signal(first, name, args[1:], site) if isinstance(first, Node) else None

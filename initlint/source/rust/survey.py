@@ -35,6 +35,9 @@ def _run(file: RustFile, function: Function) -> Evaluator:
         parts = result if isinstance(result, list) else [result]
         built = [run.candle.function(["model"], [p], site) for p in parts if isinstance(p, Builder)]
         run.note_run(held_by([result, *built]), site)
+    elif test and not test.trials and b"forward" in (function.node.text or b""):
+        # It runs something, by a route that we could not follow.
+        run.note_run([w for w in run.network.weights if w.inits[0].implicit], site)
     elif not test:
         for model in [result, *reversed(run.structs)]:
             if isinstance(model, Struct) and not any(weight.uses for weight in held_by(model)):

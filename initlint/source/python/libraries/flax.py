@@ -17,6 +17,7 @@ from initlint.source.python.libraries.layers import (
     in_sequence,
     itself,
     library_class,
+    note_listed,
     nothing,
     weightless,
     with_signals,
@@ -90,9 +91,17 @@ def _setup(run: Run, call: Call) -> None:
 
 RECORD = library_class("Record")
 LINEN_MODULE = library_class(
-    "FlaxModule", [RECORD], __post_init__=_setup, init=_init, apply=_apply, param=_param
+    "FlaxModule",
+    [RECORD],
+    __post_init__=_setup,
+    __assigning__=note_listed,
+    init=_init,
+    apply=_apply,
+    param=_param,
 )
-NNX_MODULE = library_class("FlaxModule", __init__=nothing, eval=itself, train=itself)
+NNX_MODULE = library_class(
+    "FlaxModule", __init__=nothing, __assigning__=note_listed, eval=itself, train=itself
+)
 # Flax's own layers take ordinary arguments, and are no records.
 BUILT_IN = library_class("FlaxLayer", init=_init, apply=_apply)
 

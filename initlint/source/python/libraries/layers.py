@@ -80,12 +80,23 @@ def add_parts(run: Run, container: Instance, parts: Iterable[Any], site: Site) -
         container.parts.name = container.names[-1] if container.names else ""
     for part in parts:
         layer = present(part)
-        is_held = type(layer) is Instance and any(layer is present(p) for p in container.parts)
-        if is_held and any(weight.is_matrix for weight in weights_in(layer, build=True)):
-            repeat = Repeat(layer.repeated_at or site, layer.site, tuple(layer.names))
-            run.network.repeats.append(repeat)
-        earlier = getattr(layer, "repeated_at", None)
-        run.append(container.parts, part, earlier or site)
+        note_repeat(run, layer, container.parts, site)
+        run.append(container.parts, part, getattr(layer, "repeated_at", None) or site)
+
+
+def note_repeat(run: Run, layer: Any, others: Iterable[Any], site: Site) -> None:
+    is_held = type(layer) in (Instance, Tensor) and any(layer is present(p) for p in others)
+    if is_held and (matrices := [w for w in weights_in(layer, build=True) if w.is_matrix]):
+        names = layer.names if type(layer) is Instance else [layer.weight.name]
+        made = layer.site if type(layer) is Instance else matrices[0].site
+        run.network.repeats.append(Repeat(layer.repeated_at or site, made, tuple(names)))
+
+
+def note_listed(run: Run, call: Call) -> None:
+    """Keras and Flax take a plain list for a container."""
+    listed = call.get(2)
+    for position, layer in enumerate(listed if type(listed) is Items else ()):
+        note_repeat(run, layer, listed[:position], call.site)
 
 
 def in_sequence(run: Run, layers: Items | None, source: Any, site: Site) -> Any:

@@ -16,7 +16,7 @@ from initlint.source.python.libraries.torch_module import MODULE, modules, sweep
 from initlint.source.python.objects import Class, Instance
 from initlint.source.python.run import Run
 from initlint.source.python.tensors import Tensor, as_tensor, copy_values, fill
-from initlint.source.python.values import ABSENT, Call, Native, Unknown, Value
+from initlint.source.python.values import ABSENT, Call, Native, Unknown, Value, weights_in
 
 PACKAGES = ("transformers", "diffusers", "timm")
 # Downloading, configuration, caching and the like, which set no weights. They are never read.
@@ -49,6 +49,8 @@ def _post_init(run: Run, call: Call) -> None:
 
     sweep(run, root, call.site, visit)
     root.attrs["_initialised"] = True
+    for weight in weights_in(root):
+        weight.finished = True
 
 
 def _was_initialised(part: Instance, root: Instance) -> bool:

@@ -134,6 +134,13 @@ def _normalising(recomputes: bool) -> Handler:
     return handler
 
 
+def _vector_to_parameters(run: Run, call: Call) -> None:
+    vector = call.get(0, "vec")
+    start = vector.weight.start_if("constant") if type(vector) is Tensor else None
+    for weight in weights_in(call.get(1, "parameters")):
+        run.record(weight, start.draw if start else UNKNOWN, start.site if start else call.site)
+
+
 def _checkpoint(run: Run, call: Call) -> Any:
     return run.call(call.get(0), Call(call.site, call.args[1:]))
 
@@ -154,6 +161,7 @@ FUNCTIONS: dict[str, Handler] = {
     "Variable": itself,
     "Size": itself,
     "normal": _normal,
+    "vector_to_parameters": _vector_to_parameters,
     "skip_init": _skip_init,
     "weight_norm": _normalising(recomputes=True),
     "spectral_norm": _normalising(recomputes=False),

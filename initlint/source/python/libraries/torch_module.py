@@ -6,7 +6,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from initlint.frameworks.operations import words
-from initlint.source.description import EMPTY, LOADED, UNKNOWN, UNWALKED, NodeKind, Site, Sweep
+from initlint.source.description import (
+    EMPTY,
+    LOADED,
+    UNKNOWN,
+    UNWALKED,
+    Init,
+    NodeKind,
+    Site,
+    Sweep,
+)
 from initlint.source.flow import is_suspect, recent_weights
 from initlint.source.python import containers
 from initlint.source.python.libraries.layers import (
@@ -14,6 +23,7 @@ from initlint.source.python.libraries.layers import (
     in_sequence,
     itself,
     library_class,
+    note_repeat,
     nothing,
     with_signals,
 )
@@ -220,9 +230,12 @@ def _missing(run: Run, call: Call) -> Any:
 
 def _replacing(run: Run, call: Call) -> None:
     old, new = call.args[1:]
-    kept = weights_in(new)
+    if old is None:
+        return
+    kept = weights_in([new, *(v for v in call.args[0].attrs.values() if v is not old)])
     for weight in weights_in(old):
-        weight.discarded |= weight not in kept
+        if weight not in kept:
+            weight.discarded = Init(UNKNOWN, call.site, run.guard, run.callers, run.constructors)
 
 
 MODULE = library_class(
@@ -230,7 +243,7 @@ MODULE = library_class(
     __init__=nothing,
     __call__=_call,
     __missing__=_missing,
-    __replacing__=_replacing,
+    __assigning__=_replacing,
     apply=_apply,
     state_dict=lambda run, call: _state(call.args[0]),
     load_state_dict=_load_state,
@@ -287,6 +300,7 @@ def _update(run: Run, call: Call) -> None:
     table: dict[Any, Any] = {}
     containers.merge(run, table, call.get(1, "modules") or {})
     for name, layer in table.items():
+        note_repeat(run, present(layer), call.args[0].attrs.values(), call.site)
         _register(run, Call(call.site, [call.args[0], name, present(layer)]))
 
 
