@@ -38,6 +38,7 @@ def test_one_unreadable_input_does_not_stop_the_others():
         (["--select", "non-finite"], 0),
         (["--select", "scale-mismatch", "--fail-on", "error"], 0),
         (["--fail-on", "never"], 0),
+        (["--select", "low-rank", "--expect", "*=zeros"], 2),
         (["--select", "colapsed-layer"], 2),
     ],
 )

@@ -8,7 +8,9 @@ import argparse
 
 from initlint.cli.shared import add_report_arguments, deliver, settings_from
 from initlint.config import STAGES
+from initlint.findings import InitlintError
 
+GATE = "unexpected-scheme"
 EXAMPLES = """\
 examples:
   initlint audit model.safetensors
@@ -48,6 +50,9 @@ def run(options: argparse.Namespace) -> int:
 
     options.expect = dict(options.expect) if options.expect else None
     settings = settings_from(options)
+    run = settings.for_run(options.paths)
+    if options.expect and (not run.selects(GATE) or GATE in run.ignore):
+        raise InitlintError(f"--expect would check nothing: select or ignore leaves out {GATE}.")
     with progress_bar(hidden=options.quiet) as progress:
         report = audit_all(options.paths, settings, options.against, progress)
-    return deliver(report, settings.for_run(options.paths), options)
+    return deliver(report, run, options)

@@ -81,7 +81,7 @@ ATTENTION = _words("attention attn mha query key value")
 QUERIES = _words("q query wq")
 EXPERTS = _words("expert experts exps moe")
 COPIES = _words("ema target targ teacher shadow momentum shared tied ref reference old frozen")
-BLOCKS = _words("layer layers block blocks h stage encoder decoder expert")
+BLOCKS = _words("layer block h stage expert attn attention ff ffn")
 # GPT-2's Conv1D, which stores (in, out).
 CONV1D = _words("c_attn q_attn c_fc c_proj")
 
@@ -90,6 +90,9 @@ ADAPTER_PART = (
     r"(ada|rand|vb|de|gra)?lora($|[._]?[AaBbE]$|_(?!unet|te\d?_|transformer))"
     r"|(hada|lokr|b?oft|ia3|vera|fourierft|hra|bone|miss|poly|shira|c3a|road|waveft)_"
 )
+
+# These multiply the layer's output, and so start at one.
+SCALING_ADAPTERS = _words("ia")
 
 # Families whose norms multiply by the stored gain, not by one plus it, by `model_type`.
 PLAIN_GAIN_MODELS = _words("llama mistral mixtral qwen2 qwen3 phi3 t5 mt5 olmo2 granite mamba")

@@ -110,6 +110,9 @@ LONER_MARGIN = 4.0
 # Healthy trained ratios end at 61; int8 codes without their scale have a std of about 40.
 MAX_TRAINED_RATIO, MAX_TRAINED_STD = 200.0, 10.0
 
+# Trained tables reach an RMS of 25, in T5, and biases stay far below 1,000.
+MAX_RMS = {"embedding": 100.0, "position": 1e3, "bias": 1e6}
+
 # |mean| / std: 0.37 at most in healthy trained matrices, and 1.73 from `rand`.
 OFF_CENTER = {"init": 0.5, "trained": 1.1}
 # Small tensors are off centre by chance; allow this many standard errors of the mean.

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from initlint.frameworks import tensor_names as known
 from initlint.thresholds import weights as limits
-from initlint.weights.names import DIGITS, words_in
+from initlint.weights.names import words_in
 from initlint.weights.structure import Structure
 from initlint.weights.tensor import TABLES, Tensor
 
@@ -72,8 +72,7 @@ def _are_blocks(one: Prefix, other: Prefix) -> bool:
         return False
     if any(part.isdigit() for part in one) and any(part.isdigit() for part in other):
         return True
-    numbered_alike = DIGITS.sub("", one[-1]) == DIGITS.sub("", other[-1]) and one[:-1] == other[:-1]
-    return numbered_alike and not words_in(one[-1]).isdisjoint(known.BLOCKS)
+    return all(not words_in(prefix[-1]).isdisjoint(known.BLOCKS) for prefix in (one, other))
 
 
 def _is_declared(one: Tensor, other: Tensor) -> bool:

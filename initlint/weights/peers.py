@@ -36,6 +36,11 @@ class Peers:
         for values in (*self._sizes.values(), *self._ratios.values(), *self._all.values()):
             values.sort()
 
+    def middle(self, tensor: Tensor) -> float:
+        """The median RMS in its network."""
+        everyone = self._all[tensor.stored.component] or [0.0]
+        return everyone[len(everyone) // 2]
+
     def in_family(self, tensor: Tensor, factor: float) -> float | None:
         """The median RMS of its peers, if it lies `factor` from them whether or not fans count."""
         own, family = tensor.stats.rms, tensor.parsed.family
@@ -49,8 +54,7 @@ class Peers:
         ):
             return None
         # Where a third are like it, either side may be the odd one: blame the one unlike the file.
-        everyone = self._all[tensor.stored.component]
-        middle = everyone[len(everyone) // 2]
+        middle = self.middle(tensor)
         sizes = self._sizes[family]
         alike = bisect(sizes, own * factor**0.5) - bisect(sizes, own / factor**0.5)
         return (

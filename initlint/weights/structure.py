@@ -67,6 +67,8 @@ class Structure:
             return True
         if not takers:
             return twins <= limits.MOST_LIKE_HEADS or family.all_faint
+        if network.exits == [layer] and network.block_count:
+            return True
         # A denoiser gives back the data's width, the narrowest, which only its first layer takes.
         narrowest = layer.axes.outputs == min(network.takes) < layer.axes.inputs
         alone = takers == network.gives[layer.axes.outputs] == 1
@@ -77,7 +79,8 @@ class Structure:
     def is_head(self, layer: Tensor) -> bool:
         """Surely an output of the network: last by name or number, not just by elimination."""
         name = layer.parsed
-        on_top = name.block is None and (self._ends_series(layer) or not name.parent)
+        unread = not self.group("network", layer).takers(layer)
+        on_top = name.block is None and (unread or self._ends_series(layer) or not name.parent)
         told = _is_named_head(layer) or (on_top and not name.mentions(known.POOLERS))
         return told and self.is_last(layer)
 
@@ -88,12 +91,10 @@ class Structure:
             return False
         if name.mentions(known.MODULATIONS):
             return True
-        if name.block is None and not is_named_end(layer) and not name.mentions(known.BRANCHES):
-            return False
         block = self.group("parent" if name.block is None else "block", layer)
         if block.all_faint:
             return False
-        if is_named_end(layer) and block.feeds(layer):
+        if (is_named_end(layer) and block.feeds(layer)) or self._ends_series(layer):
             return True
         # Two zero siblings on one input, such as query and key, block each other's gradient.
         siblings = self.group("parent", layer)
@@ -124,17 +125,17 @@ class Structure:
         return highest and len(series.layers) > 1 and series.feeds(layer)
 
     def _is_faint_in_every_block(self, layer: Tensor) -> bool:
-        name, family, network = (
-            layer.parsed,
-            self.group("family", layer),
-            self.group("network", layer),
-        )
-        if name.block is None:
-            return True
-        # A layer found in one block of many is no pattern, unless its name or namesakes say so.
-        lone = len(family.layers) == 1 < network.block_count
+        name, network = layer.parsed, self.group("network", layer)
         told = is_named_end(layer) or name.mentions(known.MODULATIONS)
-        return family.all_faint and (not lone or told or network.faint_names[name.own] > 1)
+        # Blocks may have names in place of numbers: down.conv2, up.conv2.
+        namesakes = 1 < network.faint_names[name.own] == network.names[name.own]
+        if name.block is None:
+            return told or namesakes or name.mentions(known.BRANCHES)
+        # A layer found in one block of many is no pattern, unless its name says so.
+        family = self.group("family", layer)
+        return family.all_faint and (
+            len(family.layers) > 1 or network.block_count == 1 or told or namesakes
+        )
 
     def _is_side_output(self, layer: Tensor) -> bool:
         """One of a list of square projections, all zero, beside a larger live network."""

@@ -76,6 +76,11 @@ class Tensor:
         return (self.role in LAYERS or self.role in TABLES) and self.is_matrix
 
     @property
+    def is_as_declared(self) -> bool:
+        """The user asked for exactly this, so its scale, centre and spread are not in question."""
+        return self.declared is not None and self.rejection is None
+
+    @property
     def looks_drawn(self) -> bool:
         """Its values could be a random initialiser's, untouched."""
         return bool(self.schemes) and not self.stats.constant

@@ -66,7 +66,20 @@ class Group:
     def highest_taker(self) -> dict[int, int]:
         """For each width, the highest number of a layer that takes it."""
         numbered = sorted((t.parsed.number or 0, t.axes.inputs) for t in self.layers)
-        return {width: number for number, width in numbered}
+        return {width: number for number, width in numbered[: 2 if self._is_gated else None]}
+
+    @property
+    def _is_gated(self) -> bool:
+        """Llama's w1, w2, w3: the third runs beside the first, not after the second."""
+        if len(self.layers) != 3 or self.layers[0].parsed.block is None:
+            return False
+        first, _, third = (layer.axes for layer in self.layers)
+        return first == third and first.outputs > first.inputs
+
+    @cached_property
+    def exits(self) -> list[Tensor]:
+        """The layers outside blocks that are not the first: one of them is the network's last."""
+        return [layer for layer in self.layers if layer.parsed.block is None and self.feeds(layer)]
 
     @cached_property
     def faint_inner_takes(self) -> Counter[int]:
@@ -77,6 +90,10 @@ class Group:
     @cached_property
     def faint_names(self) -> Counter[frozenset[str]]:
         return Counter(layer.parsed.own for layer in self.faint)
+
+    @cached_property
+    def names(self) -> Counter[frozenset[str]]:
+        return Counter(layer.parsed.own for layer in self.layers)
 
     @cached_property
     def block_count(self) -> int:

@@ -260,6 +260,34 @@ def kohya_adapter_with_both_factors_zero():
     return adapter({"first", "second"}), "down"
 
 
+@faulty("dead-adapter")
+def scaling_adapter_left_behind():
+    return {"k.ia3_l": 1 + torch.randn(64, 1) / 9, "v.ia3_l": torch.ones(64, 1)}, "v.ia3"
+
+
+@faulty("dead-adapter")
+def scaling_adapter_at_zero():
+    return {"k.ia3_l": torch.zeros(64, 1), "v.ia3_l": torch.zeros(64, 1)}, "ia3"
+
+
+@faulty("dead-adapter")
+def constant_factor():
+    return {"q.lora_A.weight": torch.ones(4, 64), "q.lora_B.weight": torch.zeros(64, 4)}, "_A"
+
+
+@faulty("scale-mismatch")
+def table_and_bias_blown_up():
+    tensors = state(transformer())
+    tensors["embed.weight"] = 1000 * tensors.pop("words.weight")
+    tensors["verdict.bias"][0] = 1e30
+    return tensors, "embed|verdict.bias"
+
+
+@faulty("duplicate-layers")
+def named_blocks_copied():
+    return named(block_a=mlp(16, 40, 16), block_b=mlp(16, 40, 16)), r"_b.*weight"
+
+
 @faulty("collapsed-layer")
 def flax_hidden_layer_zero():
     return zeroed(flax(mlp()), "Dense_2/kernel")[0], "Dense_2/kernel"

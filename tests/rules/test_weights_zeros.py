@@ -45,6 +45,36 @@ def with_factors():
     return model
 
 
+def stack_of(block, **others):
+    torch.manual_seed(0)
+    return nn.ModuleDict({"stack": nn.ModuleList(block() for _ in range(3)), **others})
+
+
+def couplings():
+    return stack_of(lambda: nn.Sequential(*(nn.Linear(*p) for p in ((8, 64), (64, 64), (64, 8)))))
+
+
+def gated():
+    shapes = {"w1": (32, 80), "w2": (80, 32), "w3": (32, 80)}
+    return stack_of(
+        lambda: nn.ModuleDict({n: nn.Linear(*s, bias=False) for n, s in shapes.items()})
+    )
+
+
+def same_width_throughout():
+    return stack_of(
+        lambda: nn.ModuleDict({"a": nn.Linear(32, 32)}),
+        entry=nn.Linear(10, 32),
+        emit=nn.Linear(32, 32),
+    )
+
+
+def unnumbered_blocks():
+    torch.manual_seed(0)
+    pairs = ({f"conv{n}": nn.Conv2d(16, 16, 3) for n in (1, 2)} for _ in range(2))
+    return nn.ModuleDict(zip(("left", "right"), map(nn.ModuleDict, pairs), strict=True))
+
+
 def word_vectors():
     return named(centre=nn.Embedding(100, 16), context=nn.Embedding(100, 16))
 
@@ -70,6 +100,10 @@ def autoencoder():
         (with_side_outputs, "taps"),
         (with_factors, "second"),
         (word_vectors, "context"),
+        (couplings, r"2\.weight"),
+        (gated, "w2"),
+        (same_width_throughout, "emit"),
+        (unnumbered_blocks, "conv2"),
     ],
 )
 def test_deliberate_zeros_pass(build, pattern, tmp_path):
@@ -97,6 +131,12 @@ def test_deliberate_zeros_pass(build, pattern, tmp_path):
         (residual_stack, r"0\.bn2\.weight"),
         (with_factors, "first|second"),
         (word_vectors, "weight"),
+        (couplings, r"1\.weight"),
+        (gated, "w1"),
+        (gated, "w[13]"),
+        (same_width_throughout, r"entry\.weight"),
+        (same_width_throughout, r"a\.weight"),
+        (unnumbered_blocks, r"conv1\.weight"),
     ],
 )
 def test_other_zeros_fail(build, pattern, tmp_path):

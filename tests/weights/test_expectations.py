@@ -6,6 +6,7 @@ from torch import nn
 from torch.nn import init
 
 from initlint import InitlintError
+from initlint.thresholds import weights as limits
 from tests.support import audit, described, faults, mlp, transformer
 from tests.theory.test_schemes import DRAWS
 
@@ -114,3 +115,14 @@ def test_ignoring_the_cause_does_not_lift_the_gate(tmp_path):
 def test_a_gate_that_cannot_be_applied_is_refused(expect, words, tmp_path):
     with pytest.raises(InitlintError, match=words):
         audit(mlp(), tmp_path, expect=expect)
+
+
+@pytest.mark.parametrize("scheme", ["xavier_uniform", "kaiming_normal", "trunc_normal(std=0.05)"])
+def test_thousands_of_one_tensor_files_would_all_pass(scheme, tmp_path, monkeypatch):
+    torch.manual_seed(0)
+    shapes = SHAPES[:6] * 400
+    # Undo the sharing of the chance among a file's tensors, to test each as strictly as if alone.
+    monkeypatch.setattr(
+        limits, "EXPECT_FALSE_REJECTION", limits.EXPECT_FALSE_REJECTION * len(shapes)
+    )
+    assert not rejected(drawn(DECLARED[scheme], shapes), tmp_path, scheme)

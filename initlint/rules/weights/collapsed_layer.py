@@ -21,7 +21,7 @@ GOOD = "nn.init.zeros_(model[-1].weight)  # the last layer"
 
 def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
     seen = tensor.stats
-    if not tensor.is_weight or not seen.size or (tensor.declared and not tensor.rejection):
+    if not tensor.is_weight or not seen.size or tensor.is_as_declared:
         return None
     faint = tensor.has_fans and tensor.ratio < limits.COLLAPSED_RATIO
     if not (faint or seen.zero or seen.std <= limits.COLLAPSED_SPREAD * abs(seen.mean)):

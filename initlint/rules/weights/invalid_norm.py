@@ -31,7 +31,7 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
             f"is a variance but goes down to {seen.low:.3g}, so its square root is NaN.",
             "Recompute the running statistics on data; they cannot be extrapolated or subtracted.",
         )
-    if tensor.role != "gain" or (tensor.declared and not tensor.rejection):
+    if tensor.role != "gain" or tensor.is_as_declared:
         return None
     if seen.zero and not _is_deliberate_zero(tensor, checkpoint):
         remedy = "Restore it from the source weights." if checkpoint.stage == "trained" else REMEDY

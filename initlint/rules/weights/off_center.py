@@ -20,7 +20,7 @@ GOOD = "model[2].weight.copy_(torch.randn(160, 256) / 16)"
 
 def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
     seen = tensor.stats
-    if not tensor.is_layer or not seen.size or (tensor.declared and not tensor.rejection):
+    if not tensor.is_layer or not seen.size or tensor.is_as_declared:
         return None
     fresh = checkpoint.stage_of(tensor) == "init"
     # Training turns depthwise filters into blurs, and makes other narrow layers lean too.

@@ -3,7 +3,7 @@
 Fresh weights are held against their fans: an unscaled `randn`, a variance passed as a std, or a
 factor on the wrong side. Layers that may start at zero may also start small. Training takes
 healthy weights far from any scheme, so trained ones are held against the same layer in other
-blocks, and against the rest of the file. Embeddings may have any scale.
+blocks, and against the rest of the file. Embeddings may have nearly any scale.
 """
 
 from __future__ import annotations
@@ -29,9 +29,11 @@ VARIANCES = {"kaiming_normal": "Kaiming", "xavier_normal": "Xavier", "lecun_norm
 
 
 def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
-    if not (_scales_signal(tensor) or tensor.role == "gain") or not tensor.stats.rms > 0:
+    if not tensor.stats.rms > 0 or tensor.is_as_declared:
         return None
-    if tensor.declared and not tensor.rejection:
+    if tensor.role in limits.MAX_RMS:
+        return _against_reason(tensor, checkpoint)
+    if not _scales_signal(tensor) and tensor.role != "gain":
         return None
     fresh = checkpoint.stage_of(tensor) == "init"
     if fresh and tensor.is_layer:
@@ -45,6 +47,23 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
 
 def _scales_signal(tensor: Tensor) -> bool:
     return tensor.is_layer and tensor.parsed.leaf not in known.NORMALISED_LEAVES
+
+
+def _against_reason(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
+    """For tables and biases, whose scale is their author's choice, within wide limits."""
+    own, most = tensor.stats.rms, limits.MAX_RMS[tensor.role]
+    if own > most and not tensor.stats.constant:
+        return Fault(
+            "warning", f"has RMS {own:.3g}; healthy ones stay below {most:g}.", TRAINED_REMEDY
+        )
+    if tensor.role != "embedding" or tensor.looks_drawn or not checkpoint.fact(_is_well_trained):
+        return None
+    usual = checkpoint.fact(_layer_peers).middle(tensor)
+    if usual < limits.SMALL_HEAD_FACTOR * own:
+        return None
+    return Fault(
+        "warning", f"has RMS {own:.3g} where the file's layers have {usual:.3g}.", TRAINED_REMEDY
+    )
 
 
 def _against_fans(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
