@@ -103,7 +103,7 @@ def main():
             for finding in {finding.rule: finding for finding in healthy.findings}.values():
                 print(f"{name}: {finding.severity}[{finding.rule}] {finding.message}")
             for quantity, factors in (("signal", losses), ("rms", growths)):
-                changes = (change_along(s, quantity) for s in output_stacks(healthy.trace.settled))
+                changes = (change_along(s, quantity) for s in output_stacks(healthy.trace.awake))
                 factors += [(change.factor, name) for change in changes if change]
             known = {finding.tensor for finding in healthy.failing}
             for fault, layer in () if options.healthy else plantings(name, healthy, seed):

@@ -33,6 +33,8 @@ from initlint.runtime.weights import describe_weights
 from initlint.weights.checkpoint import Checkpoint
 
 Bounds = tuple[float | None, float | None]
+# These explain a forward pass that raises better than its error does.
+STOPS_A_RUN = ("uninitialized-parameter", "non-finite")
 
 
 def probe_model(model: Subject, /, *args: Any, init: Init | None = None, **kwargs: Any) -> Report:
@@ -134,6 +136,11 @@ def _file_of(factory: Any) -> str | None:
 
 def _probe(built: Built, path: str, settings: Settings) -> tuple[Report, Built]:
     inputs, config = built.inputs or Inputs((), {}), settings.for_path(path)
+    if next(built.model.parameters(), None) is None:
+        raise InitlintError(
+            f"{type(built.model).__name__} has no parameters. Keep its layers in attributes or an "
+            "`nn.ModuleList`, and probe it before it is quantised."
+        )
     on_meta = building.left_on_meta(built.model)
     model = building.materialised(built.model, inputs)
     trace, failure = Trace(), None
@@ -146,12 +153,11 @@ def _probe(built: Built, path: str, settings: Settings) -> tuple[Report, Built]:
     trace.unfilled, trace.on_meta = built.unfilled, on_meta
     checkpoint = describe_weights(model, path, config, trace, config.format == "html")
     findings = judge(trace, checkpoint, config)
+    if failure and not any(finding.rule in STOPS_A_RUN for finding in findings):
+        raise failure
     report = Report("probe", paths=[path], checkpoints=[checkpoint], trace=trace)
     report.counts = _counts(trace, checkpoint)
-    conclude(report, findings, settings, config)
-    # Values that are not numbers explain a failed pass better than its error does.
-    explained = ("uninitialized-parameter", "non-finite", "empty-tensor")
-    if failure and not any(finding.rule in explained for finding in report.failing):
+    if conclude(report, findings, settings, config).ok and failure:
         raise failure
     return report, built._replace(model=model, inputs=inputs)
 
@@ -165,10 +171,6 @@ def _counts(trace: Trace, checkpoint: Checkpoint) -> dict[str, int]:
         "weights not seen in use": sum(name not in trace.used for name in weights),
         "weights without a gradient": sum(name in trace.used for name in starved),
         "runs that failed": not trace.outputs,
-        "outputs without a backward pass": len(trace.outputs) * (gradients is None),
-        "outputs with no input to vary": sum(
-            output.finite and math.isnan(output.level.signal) for output in trace.outputs
-        ),
     }
     counts = {"layers": len(trace.layers), **checkpoint.counts}
     return counts | {what: int(count) for what, count in skipped.items() if count}

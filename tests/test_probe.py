@@ -52,6 +52,9 @@ def fails():
 def exits():
     raise SystemExit(0)
 
+def bare():
+    return nn.ReLU()
+
 def wrong():
     return 3
 """
@@ -98,6 +101,7 @@ def test_exit_status(project, arguments, status):
     ("arguments", "cause"),
     [
         ("tagger.py:fails", r"KeyError: 'width'\s+at \S*tagger.py:\d+"),
+        ("tagger.py:bare --input 4x5", "has no parameters"),
         ("tagger.py:exits", "SystemExit"),
         ("tagger.py:wrong", "returned int"),
         ("tagger.py:Tagger", "missing 1 required"),

@@ -74,15 +74,16 @@ class Runner:
         asleep = self._ranks.union({n for n, peak in peaks.items() if _is_asleep(n, peak, trace)})
         # Zero biases are everywhere, and matter only while another zero is stuck.
         multiplying = {name for name in asleep if not name.endswith("bias")}
+        faded = self._ranks.any(_is_faded(trace))
         for _ in range(limits.MAX_TRIAL_STEPS):
             moving = {name for name in asleep - trace.woken if _has_gradient(latest, name)}
             worthwhile = moving and multiplying - trace.woken
             trace.woken |= moving
-            if not worthwhile or not self._ranks.any(_is_blocked(latest)):
+            if not worthwhile or not self._ranks.any(_is_starved(latest) or _is_faded(latest)):
                 break
             for name in moving:
                 self._step(name, gauges.local(_dense(self._trainable[name].grad)).sign())
-            trace.after_trial = latest = self._measure(inputs)
+            trace.after_trial = latest = self._measure(inputs, with_signal=faded)
         trace.deadlocked = self._deadlocked(asleep - trace.woken, trace, inputs)
         return trace
 
@@ -110,11 +111,11 @@ class Runner:
         for name in sorted(stuck):
             values = gauges.local(self._trainable[name])
             self._step(name, self._noise(values))
-        drawn = self._backward(*self._forward(inputs.first, None, keep=False))
+        drawn = self._measure(inputs, with_signal=False)
         return {name for name in stuck if _has_gradient(drawn, name)}
 
-    def _measure(self, inputs: Variation) -> Trace:
-        twin = self._twin(inputs)
+    def _measure(self, inputs: Variation, with_signal: bool = True) -> Trace:
+        twin = self._twin(inputs) if with_signal else None
         recorder, outputs = self._forward(inputs.first, twin and twin.kept, keep=False)
         return self._backward(recorder, outputs, twin)
 
@@ -123,7 +124,7 @@ class Runner:
             # If the given inputs fail too, the next pass says why.
             with suppress(InitlintError):
                 recorder, outputs = self._forward(other, None, keep=True)
-                return Twin(recorder.kept, [_unmasked(output) for output in outputs])
+                return Twin(recorder.kept, [_unmasked(output).clone() for output in outputs])
         return None
 
     def _forward(
@@ -150,9 +151,7 @@ class Runner:
             )
         return recorder, outputs
 
-    def _backward(
-        self, recorder: Recorder, outputs: list[Tensor], twin: Twin | None = None
-    ) -> Trace:
+    def _backward(self, recorder: Recorder, outputs: list[Tensor], twin: Twin | None) -> Trace:
         trace = Trace(used=recorder.used, multiplied=recorder.multiplied)
         trace.stages = [node.stage for node in recorder.nodes if node.stage]
         carriers, ends = wiring.wire(recorder.nodes), list(map(recorder.node_of, outputs))
@@ -199,8 +198,10 @@ def _needs_training_mode(module: nn.Module) -> bool:
 def _unmasked(output: Tensor) -> Tensor:
     """Logits may be masked with minus infinity or the lowest float."""
     values = gauges.local(output)
-    masked = values <= torch.finfo(values.dtype).min / 2
-    return values.masked_fill(masked & ~masked.all(), 0)
+    lowest = torch.finfo(values.dtype).min / 2
+    if not values.numel() or not values.min() <= lowest < values.max():
+        return values
+    return values.masked_fill(values <= lowest, 0)
 
 
 def _dense(gradient: Tensor | None) -> Tensor:
@@ -219,9 +220,13 @@ def _is_asleep(name: str, peak: float, trace: Trace) -> bool:
     return peak < (limits.LAYER_SCALE_PEAK if is_layer_scale else limits.ZERO_PEAK)
 
 
-def _is_blocked(trace: Trace) -> bool:
-    """Something that ran got no gradient, or the output all but ignores the input."""
+def _is_starved(trace: Trace) -> bool:
     gradients = trace.gradients or {}
-    starved = any(gradients.get(name) == 0 for name in trace.used or gradients)
-    levels = (output.level for output in trace.outputs)
-    return starved or any(signal <= limits.FADED * max(rms, 1) for rms, signal in levels)
+    return any(gradients.get(name) == 0 for name in trace.used or gradients)
+
+
+def _is_faded(trace: Trace) -> bool:
+    """An output, or the last stage before it, all but ignores the input."""
+    levels = [output.level for output in trace.outputs]
+    levels += [output.carrier.outgoing for output in trace.outputs if output.carrier]
+    return any(signal <= limits.FADED * max(rms, 1) for rms, signal in levels)

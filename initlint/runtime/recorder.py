@@ -5,10 +5,9 @@ Watching functions, not modules, finds activations and weights however they are 
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +15,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from initlint.frameworks import torch_runtime as known
-from initlint.runtime import gauges
+from initlint.runtime import calls, gauges
+from initlint.runtime.calls import Call, Weight
 from initlint.runtime.graph import Node, Operation
 from initlint.runtime.names import layer_name, named_parameters
 from initlint.runtime.nested import tensors_in
@@ -24,27 +24,6 @@ from initlint.runtime.trace import Kind, Level, Stage
 
 # Values from one pass, by stage, call number and side, for the next pass to compare with.
 Kept = dict[tuple[str, int, str], Tensor]
-
-
-class Weight(NamedTuple):
-    """A tensor that comes from parameters alone."""
-
-    # Their names and sizes.
-    sources: Mapping[str, int]
-    computed: bool = False
-
-
-class Call(NamedTuple):
-    name: str
-    args: Sequence[Any]
-    kwargs: Mapping[str, Any]
-    signals: list[tuple[Tensor, Node]]
-    weights: list[tuple[Tensor, Weight]]
-
-    def argument(self, position: int, *keywords: str) -> Any:
-        if position < len(self.args):
-            return self.args[position]
-        return next((self.kwargs[word] for word in keywords if word in self.kwargs), None)
 
 
 class Recorder(TorchFunctionMode):
@@ -78,8 +57,8 @@ class Recorder(TorchFunctionMode):
         if not call.signals and not call.weights:
             return func(*args, **kwargs)
         # Both read the input, which a call in place overwrites.
-        activation = self._activation(call)
-        found = self._weight_in(call)
+        activation = calls.activation_node(call, measure=not self._keep)
+        found = calls.weight_in(call)
         incoming = self._incoming(call, *found) if found else Level()
         result = func(*args, **kwargs)
         results = [args[0]] if call.name == "setitem" else list(tensors_in(result))
@@ -88,10 +67,10 @@ class Recorder(TorchFunctionMode):
         origin: Node | Weight
         if found:
             origin = self._stage(call, *found, incoming, results[0])
-        elif call.signals and not _picks_expert(call):
-            origin = self._add(activation or _plain_node(call, results[0]))
+        elif call.signals and not calls.picks_expert(call):
+            origin = self._add(activation or calls.plain_node(call, results[0]))
         else:
-            origin = _derived(call)
+            origin = calls.derived_weight(call)
         if isinstance(origin, Node):
             self.used.update(name for _, weight in call.weights for name in weight.sources)
         self._assign(results, origin, args)
@@ -100,7 +79,8 @@ class Recorder(TorchFunctionMode):
     def _describe(
         self, func: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Call:
-        name = getattr(func, "__name__", "")
+        # An exported program calls overloads, such as `linear.default`.
+        name = getattr(func, "__name__", "").partition(".")[0]
         name = (func.__self__.__name__ if name == "__get__" else name).strip("_")  # type: ignore[attr-defined]
         call = Call(name, args, kwargs, [], [])
         if name in known.BLANKS:
@@ -144,50 +124,8 @@ class Recorder(TorchFunctionMode):
         self.nodes.append(node)
         return node
 
-    def _activation(self, call: Call) -> Node | None:
-        activation = known.ACTIVATIONS.get(call.name)
-        if call.name in known.CLAMPS:
-            lower = call.argument(1, *known.LOWER_BOUNDS)
-            activation = "relu" if isinstance(lower, (int, float)) and lower == 0 else activation
-        if activation is None or not call.signals:
-            return None
-        tensor, parent = call.signals[0]
-        node = Node("activation", [parent], activation=activation)
-        node.root, node.curves = parent.root or parent, parent.curves | {activation}
-        if not self._keep:
-            node.inactive = gauges.inactive_share(activation, tensor, parent.axis, parent.units)
-        return node
-
-    def _weight_in(self, call: Call) -> tuple[Kind, Tensor, Weight] | None:
-        """The weight that this call applies to a signal, if it does."""
-        name, weights = call.name, call.weights
-        matrices = [pair for pair in weights if pair[0].dim() > 1]
-        kind: Kind
-        if name in known.LAYERS:
-            given = call.argument(1, "weight")
-            weights = [pair for pair in weights if pair[0] is given]
-            kind = "convolution" if name in known.CONVOLUTIONS else "linear"
-            kind = "lookup" if name in known.LOOKUPS else kind
-        elif not call.signals:
-            return None
-        elif name in known.PRODUCTS:
-            # The first argument of `addmm` is its bias.
-            added = call.args[0] if "add" in name and call.args else None
-            kind, weights = "linear", [pair for pair in matrices or weights if pair[0] is not added]
-        elif name == known.ATTENTION or name in known.RECURRENT:
-            self.multiplied.update(source for _, weight in matrices for source in weight.sources)
-            out_projection = call.argument(11) if name == known.ATTENTION else None
-            kind, weights = "block", [p for p in matrices if p[0] is out_projection] or matrices
-        elif name in known.INDEXING and not _picks_expert(call):
-            kind, weights = "lookup", matrices
-        elif name in known.SCALINGS or name in known.NORMS:
-            kind = "gain"
-        else:
-            return None
-        return (kind, *weights[0]) if weights else None
-
     def _incoming(self, call: Call, kind: Kind, _: Tensor, weight: Weight) -> Level:
-        name = _names(weight)[0]
+        name = weight.names[0]
         self._calls[name] += 1
         if kind == "lookup" or not call.signals:
             return Level()
@@ -209,15 +147,19 @@ class Recorder(TorchFunctionMode):
     def _stage(
         self, call: Call, kind: Kind, used: Tensor, weight: Weight, incoming: Level, result: Tensor
     ) -> Node:
-        names = _names(weight)
+        names = weight.names
         operation: Operation = "layer" if kind != "gain" else "gain"
         parents = [node for _, node in call.signals]
         node = Node("norm" if call.name in known.NORMS else operation, parents)
         if kind != "gain" and result.dim():
             node.axis = 1 if kind == "convolution" else -1
             node.units = result.size(node.axis)
-            self.multiplied.update(names)
+            applied = [other for _, other in call.weights] if kind == "block" else [weight]
+            self.multiplied.update(name for other in applied for name in other.sources)
         self._add(node)
+        outgoing = self._level(result, node, (names[0], self._calls[names[0]], "out"))
+        # The input may have come by a route that is not watched, such as NumPy.
+        node.driven = node.driven or outgoing.signal > 0
         source = call.signals[0][0] if call.signals else None
         node.stage = stage = Stage(
             layer_name(names[0]),
@@ -225,7 +167,7 @@ class Recorder(TorchFunctionMode):
             names,
             node.driven,
             incoming,
-            self._level(result, node, (names[0], self._calls[names[0]], "out")),
+            outgoing,
             result.numel(),
             node.units,
             width=source.size(-1) if source is not None and source.dim() else 0,
@@ -247,60 +189,3 @@ class Recorder(TorchFunctionMode):
 
 def _note_gradient(stage: Stage, gradient: Tensor | None) -> None:
     stage.gradient = 0.0 if gradient is None else gauges.rms(gradient)
-
-
-def _names(weight: Weight) -> tuple[str, ...]:
-    return tuple(sorted(weight.sources, key=lambda name: -weight.sources[name]))
-
-
-def _picks_expert(call: Call) -> bool:
-    """Indexing a stack of matrices gives a weight, even when the input chose the index."""
-    stacks = (tensor is call.args[0] and tensor.dim() > 2 for tensor, _ in call.weights)
-    return call.name in known.INDEXING and bool(call.args) and any(stacks)
-
-
-def _derived(call: Call) -> Weight:
-    sources = {name: size for _, weight in call.weights for name, size in weight.sources.items()}
-    unchanged = call.name in known.REARRANGEMENTS or call.name in known.INDEXING
-    return Weight(sources, not unchanged or any(weight.computed for _, weight in call.weights))
-
-
-def _plain_node(call: Call, result: Tensor) -> Node:
-    """A call that is neither a stage nor an activation."""
-    name, parents = call.name, [node for _, node in call.signals]
-    source, first = call.signals[0]
-    node = Node("other", parents)
-    roots = {parent.root or parent for parent in parents}
-    joins = len({parent.root or parent for parent in parents if parent.driven}) > 1
-    scales = name in known.SCALINGS or name in known.DIVISIONS
-    if name in known.REARRANGEMENTS:
-        node.operation = "view" if source is call.argument(0, "input") else "other"
-    elif name in known.SUMS:
-        node.operation = "sum" if joins else "view" if len(parents) == 1 else "other"
-    elif scales and joins:
-        node.operation = "product"
-    elif scales and len(parents) == 1 and (factor := _constant_factor(call)):
-        node.operation, node.factor = "factor", factor
-    elif name in known.NORMS or name in known.SPREADS:
-        node.operation = "norm" if name in known.NORMS else "spread"
-    elif (name in known.AVERAGES or name == "sum") and result.numel() and source.numel():
-        node.pooling = (source.numel() / result.numel()) ** (0.5 if name == "sum" else -0.5)
-    elementwise = scales or any(name in group for group in (known.SUMS, known.POWERS, known.CASTS))
-    if elementwise and len(roots) == 1:
-        node.root = first.root or first
-        node.curves = frozenset().union(*(parent.curves for parent in parents))
-        if name in known.SCALINGS and {bool(parent.curves) for parent in parents} == {True, False}:
-            node.activation = known.SELF_GATED.get(node.curves)
-        node.inactive = max(parent.inactive for parent in parents) if node.curves else 0.0
-    return node
-
-
-def _constant_factor(call: Call) -> float | None:
-    divides = call.name in known.DIVISIONS
-    for value in (call.argument(1, "other"), *([] if divides else call.args[:1])):
-        scalar = isinstance(value, Tensor) and value.numel() == 1 and not value.is_complex()
-        if value is not call.signals[0][0] and (scalar or isinstance(value, (int, float))):
-            size = gauges.peak(value) if scalar else abs(value)
-            if 0 < size < math.inf:
-                return 1 / size if divides else size
-    return None

@@ -145,6 +145,12 @@ class Trace:
         return self.after_trial or self
 
     @property
+    def awake(self) -> Trace:
+        """The latest trace with a signal in it. A trial skips that when it had one before."""
+        measured = any(not math.isnan(output.level.signal) for output in self.settled.outputs)
+        return self.settled if measured else self
+
+    @property
     def constant_output(self) -> Output | None:
         """The main output, if it is constant though layers feed it, or if all the others are."""
         main = min(self.outputs, key=lambda output: output.size == 1, default=None)

@@ -110,6 +110,9 @@ def _role(
         return None, None
     if isinstance(owner, NORMS):
         return {"weight": "gain", "bias": "bias"}.get(parsed.leaf), None
+    if any(type(part).__name__ == "_Orthogonal" for part in owner.children()):
+        # It holds reflections, not the matrix that they make.
+        return "parameter", None
     if tensor.dim() < 2 or (not calls and "bias" in parsed.leaf):
         return None, None
     role = next((role for kinds, role in MATRIX_ROLES if isinstance(owner, kinds)), None)
@@ -119,8 +122,7 @@ def _role(
         fixed_order = name in trace.used and not any(call.driven for call in calls)
         return "position" if fixed_order or parsed.has(known.POSITIONS) else "embedding", False
     if role == "convolution" or "convolution" in kinds:
-        small = tensor.shape[1] <= limits.MAX_FILTER_CHANNELS
-        return "buffer" if small and _is_fixed_filter(tensor) else "convolution", False
+        return "buffer" if _is_fixed_filter(tensor) else "convolution", False
     if role is not None:
         return role, False
     if name in trace.used and name not in trace.multiplied and "gain" not in parsed.leaf:
@@ -138,10 +140,9 @@ def _role(
 
 
 def _is_fixed_filter(kernel: Tensor) -> bool:
-    """Frozen, and with values that repeat, as a random draw's do not."""
+    """Frozen, narrow, and with a few values that repeat, as a random draw's do not."""
+    if kernel.requires_grad or kernel.shape[1] > limits.MAX_FILTER_CHANNELS:
+        return False
     values = local(kernel)
-    return (
-        not kernel.requires_grad
-        and bool(values.any())
-        and (2 * torch.unique(values.abs()).numel() <= values.numel() and values.numel() < 2**14)
-    )
+    different = torch.unique(values.abs()).numel()
+    return bool(values.any()) and different <= min(values.numel() // 2, limits.MAX_FILTER_VALUES)

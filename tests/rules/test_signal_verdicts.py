@@ -211,3 +211,32 @@ def test_an_ignored_cause_takes_its_symptoms_with_it():
     zeroed(model[2])
     assert faults(probe(model))["2.weight"] == "collapsed-layer"
     assert probe(model, per_tensor_ignores={"2.weight": ["collapsed-layer", "no-gradient"]}).ok
+
+
+def test_constant_weights_on_a_single_input_keep_units_alike():
+    model = mlp(1, 32, 1, activation=nn.Tanh, init=partial(nn.init.constant_, val=0.5))
+    assert faults(probe(model, width=1)) == {"0.weight": "collapsed-layer"}
+
+
+def test_a_faint_hidden_layer_fails_and_a_faint_gate_does_not():
+    def wiring(m, x):
+        return m.out(m.value(x).relu() * (1 + m.steer(x)))
+
+    for name, expected in (("value", {"value.weight"}), ("steer", set())):
+        parts = {key: nn.Linear(64, 64, bias=False) for key in ("value", "steer", "out")}
+        nn.init.normal_(parts[name].weight, std=1e-6)
+        assert faults(probe(Net(wiring, **parts))).keys() == expected
+
+
+def test_an_orthogonal_parametrisation_is_not_a_block_of_zeros():
+    model = mlp(64, 96, 8)
+    nn.utils.parametrizations.orthogonal(model[2])
+    assert probe(model).findings == []
+
+
+def test_what_was_not_checked_is_said():
+    model = Net(lambda m: m.net(torch.randn(4, 64)).detach(), net=mlp(64, 96, 8))
+    assert [(f.severity, f.rule) for f in probe_model(model).findings] == [
+        ("note", "constant-output"),
+        ("note", "no-gradient"),
+    ]

@@ -96,6 +96,7 @@ def main(rank, folder):
     waking(torch.randn(4, 64)).sum().backward()
     results["still trains"] = waking[-1].weight.grad is not None
     (folder / f"{rank}.json").write_text(json.dumps(results))
+    torch.distributed.barrier()
     torch.distributed.destroy_process_group()
 
 

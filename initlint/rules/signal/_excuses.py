@@ -24,7 +24,8 @@ def is_excused(finding: Finding, trace: Trace, checkpoint: Checkpoint) -> bool:
         # A new head on a pretrained body is how fine-tuning starts.
         return not checkpoint.stage_declared
     stages = trace.calls.get(tensor.name)
-    if not stages or tensor.rejection:
+    # A recurrent layer feeds itself, inside one call that the trace cannot see into.
+    if not stages or tensor.rejection or tensor.role == "recurrent":
         return False
     fresh = checkpoint.stage != "trained"
     if finding.rule in ("collapsed-layer", "invalid-norm"):

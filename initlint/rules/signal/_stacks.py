@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import median
 from typing import Literal, NamedTuple
 
 from initlint.runtime.trace import Stage, Trace
 from initlint.theory.activations import ACTIVATIONS
 from initlint.thresholds import signal as limits
+
+Quantity = Literal["rms", "signal"]
+LARGEST_LOG = math.log(sys.float_info.max)
 
 
 class Change(NamedTuple):
@@ -39,46 +44,49 @@ def output_stacks(trace: Trace) -> list[list[Stage]]:
     return [carrier.stack() for carrier in carriers]
 
 
-def change_along(stack: Sequence[Stage], quantity: Literal["rms", "signal"]) -> Change | None:
+def change_along(stack: Sequence[Stage], quantity: Quantity) -> Change | None:
     """The growth of the RMS, or the loss of signal, as a factor above 1.
 
     Both count from the stack's start or from 1, which is the size that norms and activations are
-    made for, whichever makes the change smaller. A head may be as small as it likes.
+    made for, whichever makes the change smaller.
     """
-    direction = 1 if quantity == "rms" else -1
-    # Each value, with the stage that led to it: an activation counts with the layer before it.
-    points: list[tuple[float, Stage]] = []
-    pooling = 1.0
-    for stage in stack:
-        pooling *= stage.pooling if direction * math.log(stage.pooling) > 0 else 1
-        before = stage.carrier or stage
-        for level, cause in ((stage.incoming, before), (stage.outgoing, stage)):
-            if not math.isnan(value := getattr(level, quantity)):
-                points.append((value / pooling, cause))
-    if quantity == "signal" and len(points) > 1 and points[-1][0] < points[-2][0]:
-        points.pop()
+    points = _points(stack, quantity)
     if len(points) < 2 or not 0 < points[0][0] < math.inf:
         return None
+    direction = 1 if quantity == "rms" else -1
     start = max(direction * math.log(points[0][0]), 0)
-    heights = [direction * math.log(v) - start for v, _ in points if 0 < v < math.inf]
-    lost = quantity == "signal" and points[-1][0] == 0
-    kept = [cause for value, cause in points if 0 < value < math.inf]
-    total = heights[-1]
-    if lost and total < -math.log(limits.VANISHED):
+    heights = [(direction * math.log(v) - start, stage) for v, stage in points if 0 < v < math.inf]
+    total = heights[-1][0]
+    if quantity == "signal" and points[-1][0] == 0 and total < -math.log(limits.VANISHED):
         culprit = points[max(i for i, (value, _) in enumerate(points) if value > 0) + 1][1]
         return Change(math.inf, culprit, stack[stack.index(culprit) :], True)
     if total <= 0:
         return None
-    sound = max(index for index, height in enumerate(heights) if height <= 0)
-    steps: dict[Stage, float] = {}
-    for index in range(sound + 1, len(heights)):
-        steps[kept[index]] = steps.get(kept[index], 0) + heights[index] - max(heights[index - 1], 0)
+    sound = max(index for index, (height, _) in enumerate(heights) if height <= 0)
+    steps = dict.fromkeys((stage for _, stage in heights[sound + 1 :]), 0.0)
+    for (earlier, _), (later, stage) in pairwise(heights):
+        if stage in steps:
+            steps[stage] += later - earlier
     largest = max(steps, key=steps.__getitem__)
     abrupt = steps[largest] > limits.ABRUPT_SHARE * total
-    typical = median(step for step in steps.values() if step > 0)
-    notable = (stage for stage, step in steps.items() if step > limits.NOTABLE_SHARE * typical)
-    culprit = largest if abrupt else next((s for s in notable if s.is_layer), largest)
-    return Change(math.exp(total), culprit, stack[stack.index(culprit) :], abrupt)
+    typical = limits.NOTABLE_SHARE * median(map(abs, steps.values()))
+    notable = (stage for stage, step in steps.items() if stage.is_layer and step > typical)
+    culprit = largest if abrupt else next(notable, largest)
+    return Change(math.exp(min(total, LARGEST_LOG)), culprit, stack[stack.index(culprit) :], abrupt)
+
+
+def _points(stack: Sequence[Stage], quantity: Quantity) -> list[tuple[float, Stage]]:
+    """Each value, with the stage that led to it: an activation counts with the layer before it."""
+    points, pooling = [], 1.0
+    for stage in stack:
+        pooling *= max(stage.pooling, 1) if quantity == "rms" else min(stage.pooling, 1)
+        for level, cause in ((stage.incoming, stage.carrier or stage), (stage.outgoing, stage)):
+            if not math.isnan(value := getattr(level, quantity)):
+                points.append((value / pooling, cause))
+    # A head may be as small as it likes.
+    if quantity == "signal" and len(points) > 1 and points[-1][0] < points[-2][0]:
+        points.pop()
+    return points
 
 
 def times(factor: float) -> str:

@@ -28,7 +28,10 @@ nn.init.zeros_(model[2].weight)"""
 
 
 def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
-    output = trace.settled.constant_output
+    if any(output.finite and math.isnan(output.level.signal) for output in trace.outputs):
+        remedy = "Pass the model its examples as tensors, so that the probe can vary them."
+        yield Fault("note", None, "The signal was not measured.", remedy)
+    output = trace.awake.constant_output
     if output is None or trace.deadlocked:
         return
     if output.carrier is None:

@@ -31,6 +31,11 @@ nn.init.zeros_(model[2].weight)"""
 
 
 def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
+    if trace.outputs and trace.gradients is None:
+        remedy = "To check them, probe the model unfrozen and have it return what the loss takes."
+        yield Fault(
+            "note", None, "No output has a gradient, so gradients were not checked.", remedy
+        )
     settled = trace.settled
     gradients = settled.gradients or {}
     for name, stages in trace.calls.items():
@@ -57,7 +62,7 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
             f"{mend(first)} Start its bias at zero.",
             [name for stage in first.stack() for name in stage.weights],
         )
-    if dead or trace.deadlocked or settled.constant_output:
+    if dead or trace.deadlocked or trace.awake.constant_output:
         return
     if cut := settled.cut:
         yield Fault(

@@ -27,7 +27,7 @@ for layer in model[::2]:
 
 
 def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
-    for stack in output_stacks(trace.settled):
+    for stack in output_stacks(trace.awake):
         change = change_along(stack, "signal")
         if change is None or math.isinf(change.factor):
             continue
