@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from initlint.config import Settings
 from initlint.findings import Finding
 from initlint.rules import rule_names, rules_of
-from initlint.source.checker import Checker, Result
+from initlint.source.checker import Result
 from initlint.source.discovery import SUFFIXES, source_files
 from initlint.source.fixes import Edit, edited
 from initlint.source.ignores import Ignore
 from initlint.source.python.project import root_of
 from initlint.source.text import Source
-from initlint.thresholds.source import BYTES_WORTH_A_POOL
+from initlint.source.workers import Job, check_all
 from initlint.verdict import Report, conclude
 
 if TYPE_CHECKING:
@@ -26,8 +24,6 @@ if TYPE_CHECKING:
     from initlint.source.issues import Issue
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-# A file's absolute path, and the root of its project.
-Job = tuple[str, str]
 
 
 def lint_paths(paths: Paths = ".", **options: Any) -> Report:
@@ -37,7 +33,7 @@ def lint_paths(paths: Paths = ".", **options: Any) -> Report:
 
 
 class Lint:
-    def __init__(self, paths: list[str], settings: Settings) -> None:
+    def __init__(self, paths: list[str], settings: Settings, may_spawn: bool = False) -> None:
         self.settings, self.run = settings, settings.for_run(paths)
         self.report = Report("lint")
         self._edits: dict[Finding, tuple[Edit, ...]] = {}
@@ -46,7 +42,7 @@ class Lint:
         self._is_relative = not any(map(os.path.isabs, paths))
         jobs = list(self._jobs(paths))
         counts = Counter({"files": 0})
-        for (path, _), result in zip(jobs, _check_all(jobs), strict=True):
+        for (path, _), result in zip(jobs, check_all(jobs, judge, may_spawn), strict=True):
             self._take(path, result)
             counts.update(result.counts)
         self.report.counts = {**counts, "files": len(self.report.paths)}
@@ -71,7 +67,7 @@ class Lint:
                 folder = os.path.dirname(absolute)
                 if folder not in roots:
                     roots[folder] = root_of(absolute, os.path.abspath(given) if is_folder else None)
-                yield absolute, roots[folder]
+                yield Job(absolute, roots[folder])
 
     def _show(self, path: str) -> str:
         return self._shown.get(path) or (os.path.relpath(path) if self._is_relative else path)
@@ -126,40 +122,6 @@ def _idle_note(ignore: Ignore) -> Finding:
     )
 
 
-def _judge(network: Network) -> Iterator[tuple[str, Issue]]:
+def judge(network: Network) -> Iterator[tuple[str, Issue]]:
     for rule in rules_of("source"):
         yield from ((rule.name, issue) for issue in rule.module.check(network))
-
-
-@dataclass
-class Worker:
-    checkers: dict[str, Checker] = field(default_factory=dict)
-
-    def check(self, job: Job) -> Result:
-        path, root = job
-        if root not in self.checkers:
-            self.checkers[root] = Checker(root, _judge)
-        return self.checkers[root].check(path)
-
-
-# Each process of a pool keeps its own, from one batch to the next.
-_pooled = Worker()
-
-
-def _check_pooled(job: Job) -> Result:
-    return _pooled.check(job)
-
-
-def _check_all(jobs: list[Job]) -> list[Result]:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    size = sum(os.path.getsize(path) for path, _ in jobs if os.path.isfile(path))
-    workers = min(cores, len(jobs), 1 + size // BYTES_WORTH_A_POOL)
-    if workers < 2:
-        return list(map(Worker().check, jobs))
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    context = get_context("fork" if sys.platform == "linux" else "spawn")
-    with ProcessPoolExecutor(workers, context) as pool:
-        # Neighbouring files share imports, so each worker gets runs of them.
-        return list(pool.map(_check_pooled, jobs, chunksize=max(1, len(jobs) // (16 * workers))))

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from initlint import lint, lint_paths
+from initlint import lint_paths
 from initlint.cli import main
 from initlint.rules.source.activation_mismatch import BAD, GOOD
+from initlint.source import workers
 from initlint.thresholds.source import DEEPEST_CHAIN, LARGEST_SOURCE_BYTES
 
 INIT = "nn.init.xavier_uniform_(model[0].weight)"
@@ -196,7 +197,7 @@ def test_worker_processes_give_the_same_report(monkeypatch):
         write(f"m{number}.py", BAD if number % 2 else GOOD)
     write("broken.py", "def (")
     alone = lint_paths(".")
-    monkeypatch.setattr(lint, "BYTES_WORTH_A_POOL", 1)
+    monkeypatch.setattr(workers, "BYTES_WORTH_A_POOL", 1)
     assert lint_paths(".") == alone
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import os
 import re
 import sys
@@ -35,14 +37,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    # The collector would walk libcst's classes and trees again and again, and once more at exit.
+    gc.disable()
+    atexit.register(gc.freeze)
     from initlint.lint import Lint
 
     settings = settings_from(options)
-    lint = Lint(options.paths, settings)
+    lint = Lint(options.paths, settings, may_spawn=True)
     if options.diff:
         return _print_diff(lint)
     if options.fix and _fix(lint):
-        lint = Lint(options.paths, settings)
+        lint = Lint(options.paths, settings, may_spawn=True)
     return deliver(lint.report, lint.run, options)
 
 

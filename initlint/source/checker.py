@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import gc
-import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
@@ -17,7 +15,6 @@ from initlint.source.python import grammar, triggers
 from initlint.source.python.outline import Outline
 from initlint.source.python.project import Project
 from initlint.source.text import Source, SourceError
-from initlint.thresholds.source import RECURSION_LIMIT
 
 if TYPE_CHECKING:
     from initlint.source.issues import Issue, Judge
@@ -49,15 +46,15 @@ class Checker:
         self._results: dict[str, Result] = {}
 
     def check(self, path: str) -> Result:
-        with _room_to_work():
-            own = self._own(path)
-            shared = [
-                pair
-                for helper in sorted(own.helpers)
-                for pair in self._own(helper).findings
-                if any(span.path == path for span in pair[0].related)
-            ]
-            gc.collect(2 if self.project.forget_if_full() else 0)
+        if self.project.forget_if_full():
+            gc.collect()
+        own = self._own(path)
+        shared = [
+            pair
+            for helper in sorted(own.helpers)
+            for pair in self._own(helper).findings
+            if any(span.path == path for span in pair[0].related)
+        ]
         return Result(own.findings + shared, own.idle_ignores, own.counts, own.problem)
 
     def _own(self, path: str) -> Result:
@@ -149,17 +146,3 @@ def _finding(rule: str, issue: Issue) -> tuple[Finding, tuple[Edit, ...]]:
         fixable=bool(edits),
     )
     return finding, edits
-
-
-@contextmanager
-def _room_to_work() -> Iterator[None]:
-    """Deep recursion, and no collections: each would scan every tree that is kept for later."""
-    limit, collects = sys.getrecursionlimit(), gc.isenabled()
-    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
-    gc.disable()
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        if collects:
-            gc.enable()

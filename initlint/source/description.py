@@ -328,6 +328,8 @@ class Network:
     test: Test | None = None
     # Whether the number of layers is the real one, with no loop of unknown length.
     exact_depth: bool = True
+    # The parts that nothing had to look into.
+    unbuilt_parts: int = 0
     # Calls that were left unresolved because a limit was reached.
     calls_cut_short: int = 0
 

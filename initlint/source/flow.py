@@ -44,14 +44,14 @@ def is_suspect(weight: Weight) -> bool:
         return False
     if not weight.learns or not (weight.is_matrix or weight.shape is None):
         return False
-    return any(_may_be_wrong(init) for init in weight.chosen)
+    return any(_may_be_wrong(init, weight) for init in weight.chosen)
 
 
-def _may_be_wrong(init: Init) -> bool:
+def _may_be_wrong(init: Init, weight: Weight) -> bool:
     draw = init.draw
     if draw.kind == "scheme":
         is_default = draw.scheme is not None and draw.scheme.family == "torch_default"
-        return not is_default or init.fans is not None
+        return not is_default or weight.role == "parameter"
     if draw.kind in ("normal", "uniform"):
         is_large = draw.std.known and draw.std.value >= UNSCALED_STD
         return is_large or bool(draw.std.marks & (QUOTIENT | ROOT)) or not draw.mean.equals(0)
@@ -61,10 +61,18 @@ def _may_be_wrong(init: Init) -> bool:
 def recent_weights(signals: list[Node]) -> list[Weight]:
     """The weights whose verdict may depend on where these signals go next."""
 
-    def carries(node: Node) -> bool:
-        return node.kind in ("scale", "activation", "norm") or _keeps_scale(node)
+    def behind(carries: Callable[[Node], bool]) -> list[Weight]:
+        return [node.weight for node in _walk(signals, lambda n: n.inputs, carries) if node.weight]
 
-    return [node.weight for node in _walk(signals, lambda n: n.inputs, carries) if node.weight]
+    # A scheme is judged by its first activation; equal units stay equal until they meet others.
+    scaled = [weight for weight in behind(_keeps_scale) if not weight.start_if("constant")]
+    return scaled + [weight for weight in behind(keeps_units_equal) if weight.start_if("constant")]
+
+
+def keeps_units_equal(node: Node) -> bool:
+    if node.kind in ("add", "concat"):
+        return is_constant(node)
+    return node.kind in ("pass", "activation", "scale", "shift", "norm")
 
 
 def layer_uses(weight: Weight) -> list[Node]:
@@ -123,6 +131,16 @@ def reaches_a_layer(node: Node) -> bool:
         later.kind == "layer" or (later.kind, later.name) == ("opaque", UNWALKED)
         for later in downstream(node)
     )
+
+
+def is_undecided(weight: Weight) -> bool:
+    """Whether what the weight computes leaves the model before anything has settled its verdict."""
+
+    def carries(node: Node) -> bool:
+        return node.kind != "norm" and keeps_units_equal(node)
+
+    uses = layer_uses(weight)
+    return not uses or any(n.kind == "output" for use in uses for n in downstream(use, carries))
 
 
 def in_normalised_residual_block(use: Node) -> bool:

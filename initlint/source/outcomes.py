@@ -46,6 +46,7 @@ class Outcome:
     has_unseen_user: bool = False
     # Whether it fills weights that its callers give it.
     fills_arguments: bool = False
+    is_whole_model: bool = False
     claims: list[Claim] = field(default_factory=list)
     # The initialisers that were called, and the inits that ran on weights which we can see.
     reached: dict[Site, str] = field(default_factory=dict)
@@ -61,10 +62,6 @@ class Outcome:
     demands: dict[Site, set[UseScheme | None]] = field(default_factory=dict)
     coverage: dict[Site, Coverage] = field(default_factory=dict)
     calls_cut_short: int = 0
-
-    @property
-    def is_whole_model(self) -> bool:
-        return len(self.coverage) > MATRICES_IN_A_LAYER
 
     def is_open(self, path: str, outcomes: list[Outcome]) -> bool:
         claims = (claim for claim in self.claims if claim.issue.site.path == path)
@@ -102,6 +99,7 @@ def summarise(
             _note_coverage(outcome, weight, flow.is_suspect(weight))
         if flow.is_suspect(weight):
             _note_suspect(outcome, weight)
+    outcome.is_whole_model = len(outcome.coverage) + network.unbuilt_parts > MATRICES_IN_A_LAYER
     if outcome.is_whole_model:
         outcome.undecided.clear()
     return outcome
@@ -120,14 +118,14 @@ def _note_suspect(outcome: Outcome, weight: Weight) -> None:
     wanted = {flow.scheme_for(node) for node in fed if node.kind == "activation"} - {None}
     if any(node.name == "?" for node in fed):
         wanted.add(None)
-    is_settled = fed and all(node.kind in ("norm", "layer", "add", "multiply") for node in fed)
+    # An unknown tensor that is not called a weight, or a parameter in no product, is no layer.
+    is_unseen = weight.assumed and weight.shape is None and not weight.name.endswith("weight")
+    is_bare = weight.role == "parameter" and not weight.assumed and not fed
     for init in weight.chosen:
         if init.draw.kind == "scheme" and not weight.assumed:
             outcome.demands.setdefault(init.site, set()).update(wanted)
-        is_zero_or_scheme = init.draw.kind == "scheme" or init.draw.is_zero
-        is_unseen = weight.assumed and weight.shape is None and not weight.name.endswith("weight")
-        is_bare = weight.role == "parameter" and not weight.assumed and not fed
-        if not (is_settled or is_unseen or is_bare) and (is_zero_or_scheme or not weight.uses):
+        depends_on_use = init.draw.kind in ("scheme", "constant") or not weight.uses
+        if depends_on_use and not is_unseen and not is_bare and flow.is_undecided(weight):
             outcome.undecided.add(init.site.path)
 
 

@@ -62,6 +62,10 @@ DEEPEST_CHAIN = 1_000
 # Lets libcst's visitors, at several frames a level, descend the deepest chain.
 RECURSION_LIMIT = 10_000
 
+# Speed
+
+# Listing every import of a project costs about as much as this many searches of its text.
+SEARCHES_WORTH_AN_INDEX = 20
 # Parsed files kept for their neighbours to import. A tree takes several megabytes.
 FILES_KEPT = 150
 # Starting worker processes costs about as much as linting this much source.

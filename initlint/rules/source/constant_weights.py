@@ -73,7 +73,9 @@ def _stuck_at(use: Node, init: Init) -> Node | None:
     def carries(node: Node) -> bool:
         # A table that is added to the signal, as positions are, makes no units of its own.
         return (
-            node is not use and _keeps_units_equal(node) and not (is_table and node.kind == "add")
+            node is not use
+            and flow.keeps_units_equal(node)
+            and not (is_table and node.kind == "add")
         )
 
     for step in flow.downstream(use, carries):
@@ -90,14 +92,8 @@ def _stuck_at(use: Node, init: Init) -> Node | None:
     return None
 
 
-def _keeps_units_equal(node: Node) -> bool:
-    if node.kind in ("add", "concat"):
-        return flow.is_constant(node)
-    return node.kind in ("pass", "activation", "scale", "shift", "norm")
-
-
 def _is_plain_layer(weight: Weight) -> bool:
     """Whether nothing suggests that the zero is meant: no branch, product or single unit."""
-    steps = [step for use in weight.uses for step in flow.downstream(use, _keeps_units_equal)]
+    steps = [step for use in weight.uses for step in flow.downstream(use, flow.keeps_units_equal)]
     merges = any(step.kind in ("add", "multiply") and not flow.is_constant(step) for step in steps)
     return not merges

@@ -106,6 +106,7 @@ def finish(run: Interpreter, result: Any, site: Site) -> None:
     for instance in dict.fromkeys([*(v for v in returned if type(v) is Instance), *wholes, *built]):
         if run.steps < STEPS_PER_MODEL and not instance.assumed and not instance.unbuilt:
             _exercise(run, instance, waiting, site)
+    run.network.unbuilt_parts = sum(bool(instance.unbuilt) for instance in run.instances)
     run.network.selections += run.selections.missed(run.instances)
 
 

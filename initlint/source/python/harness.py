@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import lru_cache
 
 from initlint.source.python.outline import Block, Outline
 
@@ -17,6 +18,7 @@ def is_test_file(path: str) -> bool:
     return TEST_FILE.fullmatch(os.path.basename(path)) is not None
 
 
+@lru_cache(maxsize=64)
 def is_among_tests(path: str) -> bool:
     return is_test_file(path) or any(name in TEST_FOLDERS for name in path.split(os.sep)[-4:-1])
 
@@ -24,10 +26,9 @@ def is_among_tests(path: str) -> bool:
 def is_harness(outline: Outline) -> bool:
     """Whether all of a file is test code. `test_model.py` is as often an evaluation script."""
     path, code = outline.source.path, outline.code
-    has_tests = (
-        "pytest" in code or "unittest" in code or ("def test_" in code and is_test_file(path))
-    )
-    return has_tests and is_among_tests(path)
+    if not is_among_tests(path):
+        return False
+    return "pytest" in code or "unittest" in code or ("def test_" in code and is_test_file(path))
 
 
 def serves_tests(block: Block) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from initlint.source.discovery import FOREIGN_FOLDERS, source_files
 from initlint.source.python.outline import Outline
 from initlint.source.text import Source, SourceError
-from initlint.thresholds.source import FILES_KEPT
+from initlint.thresholds.source import FILES_KEPT, SEARCHES_WORTH_AN_INDEX
 
 ROOT_MARKERS = (".git", "pyproject.toml", "initlint.toml", "setup.py", "setup.cfg")
 IMPORTED = re.compile(rb"import[ \t]*(?:\([^)]*|[ \t*][^\n]*(?:(?:(?<=\\)|(?<=\\\r))\n[^\n]*)*)")
@@ -42,6 +42,8 @@ class Project:
     def __init__(self, root: str) -> None:
         self.root = root
         self._outlines: dict[str, Outline | None] = {}
+        self._imports: dict[str, frozenset[bytes]] = {}
+        self._searches = 0
         self._modules: dict[tuple[str, str], str | None] = {}
 
     def outline(self, path: str) -> Outline | None:
@@ -98,22 +100,21 @@ class Project:
         needle = name.encode()
         return [path for path, text in self._texts.items() if needle in text]
 
-    @cached_property
-    def _importers(self) -> dict[bytes, list[str]]:
-        """For each name that is imported anywhere, `*` included, the files that import it."""
-        found: dict[bytes, list[str]] = {}
-        for path, text in self._texts.items():
-            names = b" ".join(IMPORTED.findall(text)).translate(SEPARATORS).split()
-            for name in set(names):
-                found.setdefault(name, []).append(path)
-        return found
+    def _imported_by(self, path: str) -> frozenset[bytes]:
+        if path not in self._imports:
+            names = b" ".join(IMPORTED.findall(self._texts[path])).translate(SEPARATORS).split()
+            self._imports[path] = frozenset(names)
+        return self._imports[path]
 
     def files_importing(self, name: str, home: str) -> list[str]:
         """The files that name `name` and import it, a module that may hold it, or everything."""
         holders = Path(home).with_suffix("").parts[len(Path(self.root).parts) - 1 :][-3:]
-        clues = (os.fsencode(clue) for clue in (name, "*", *holders))
-        paths = {path for clue in clues for path in self._importers.get(clue, ())} - {home}
-        return sorted(path for path in paths if name.encode() in self._texts[path])
+        clues = {os.fsencode(clue) for clue in (name, "*", *holders)}
+        # Searching all text is quicker for a few names, and listing all imports for many.
+        self._searches += 1
+        paths = self.files_naming(name) if self._searches < SEARCHES_WORTH_AN_INDEX else self._texts
+        importers = (path for path in paths if not clues.isdisjoint(self._imported_by(path)))
+        return [path for path in importers if path != home and name.encode() in self._texts[path]]
 
 
 def module_at(base: str) -> str | None:

@@ -14,13 +14,16 @@ from initlint.source.python.outline import Block, Outline
 FRAMEWORK_WORDS = ("torch", "numpy", "keras", "tensorflow", "jax", "flax", "cupy", "import *")
 MODEL_WORDS = (".weight", ".parameters(", "init_weights", "weights_init", "zero_")
 INIT_WORDS = (
-    *("normal_(", "uniform_(", "orthogonal_(", "constant_(", "zeros_(", "ones_("),
+    *("orthogonal_(", "constant_(", "zeros_(", "ones_("),
     *("xavier", "kaiming", "to_empty", "skip_init", "add_weight(", ".param("),
     *("kernel_init", "embedding_init", "bias_init", "initializers", "_initializer"),
 )
 # Each comes with a word that it needs, since a substring search is far quicker.
 INIT_PATTERNS = {
     "init.": re.compile(r"\binit\.\w"),
+    # Not `torch.empty_like(x).normal_()`, which is noise.
+    "normal_(": re.compile(r"(?<!\)\.)normal_\(|[pP]aram|weight"),
+    "uniform_(": re.compile(r"(?<!\)\.)uniform_\(|[pP]aram|weight"),
     "_(": re.compile(r"(?:weight|param|kernel|\.data|\bp\.)[^\n]*(?:fill|zero|copy)_\("),
     ".data": re.compile(r"(?<!self)\.data(?:\[[^\n]*\])? *[*/]?=[^=]"),
     ".weight[": re.compile(r"\.weight\[[^\n]*\] *=[^=]"),
@@ -30,17 +33,23 @@ INIT_PATTERNS = {
 }
 # An init helper that is given the model.
 INIT_CALL = re.compile(
-    r"init(?<!__init)(?<!def init)(?<!def _init)\w*\((?:self|[\w.]*(?:model|net)\w*)[,)]"
+    r"init(?<!__init)(?<!post_init)(?<!def init)(?<!def _init)\w*\((?:self|[\w.]*(?:model|net)\w*)[,)]"
 )
 RENAMED = re.compile(r"(?:[a-z]_|\binit|Parameter|initializers) as (\w+)")
 CONTAINER_WORDS = ("ModuleList", "ModuleDict", "ParameterList", "Sequential", "Dense(")
-REPEATS = re.compile(
-    r"\]\s*\*|\*\s*\[|\bcopy\(|[(\[:]\s*[\w.]+\s+for\s"
-    r"|(?:append|add|add_module)\((?:[^\n,]*,\s*)?[\w.]+\)|Sequential\([\w\s.,]+\)"
+MULTIPLIED = re.compile(r"(?<![\w)\]])\[([^\[\]]*)\]\s*\*(?!\*)|[\w)]\s*\*\s*\[([^\[\]]*)\]")
+LAYER_WORD = re.compile(r"nn\.|[A-Z]\w*\(|(?:layer|module|block|head|conv|cell|fc|linear|net)\d*\b")
+# `[layer for _ in ...]`, where `layer` is not the loop's own variable.
+LISTED = re.compile(
+    r"[(\[:]\s*(?:copy\.copy\()?([a-z_][\w.]*)\)?\s+for\s+(?![\w, ]*\b\1\b[\w, ]* in )"
+)
+APPENDED = re.compile(r"(?:append|add|add_module)\((?:[^\n,(]*,\s*)?([\w.]+)\)")
+NAMED_TWICE = re.compile(
+    r"Sequential\([^()]*?(?<![\w.])([\w.]+),(?:[^()]|\([^()]*\))*?(?<![\w.])\1[,)\s]"
 )
 PARAMETER_WORDS = ("Parameter(", "Param(", "Variable(")
 LEAVES_EMPTY = re.compile(r"empty\w*\(|Tensor\(")
-PRODUCT_WORDS = ("dot(", "mul(", "mm(", "sum(", "linear(", "conv1d(", "conv2d(", "conv3d(")
+MATMUL_WORDS = ("dot(", "matmul(", "mm(", "einsum(", "linear(", "conv1d(", "conv2d(", "conv3d(")
 MATMUL = re.compile(r"@(?:(?<=\S@)|(?<=\S @)|\s)")
 
 ARRAY_WORDS = ("rand", "normal(", "uniform(", "zeros", "ones", "full", "empty")
@@ -52,7 +61,8 @@ WEIGHT_TARGET = re.compile(
     (?:\[[^\n]*\])?(?:\ *=[^=]|\.append\(|["'])""",
     re.VERBOSE,
 )
-MAKES_WEIGHTS = re.compile(r"\Adef \w*(?:init|params|weights|layers)\w*\(|\.parameters\(\):")
+# A class, a script, or a function that is named for making a model.
+MAKES_WEIGHTS = re.compile(r"(?:def \w*(?:init|param|weight|layer|net|mlp|model)|class |(?!def ))")
 
 FILLS = re.compile(
     r"(?:zeros?|ones|fill|constant)_\(|\.fill\(|mul_\(0|\*=? *0\.?0?(?![.\d])|\] = \d"
@@ -72,13 +82,13 @@ def may_matter(source_text: str, path: str) -> bool:
 
 def seeds(outline: Outline) -> list[Block]:
     """The definitions that may set weights, and the file's root block if its script may."""
-    has_arrays = "torch" not in outline.code and multiplies(outline.code)
+    in_product_file = _has_matmul(outline.code) or "torch" not in outline.code
     names = set(RENAMED.findall(outline.code)) if " as " in outline.code else set()
 
     def is_seed(block: Block) -> bool:
         if serves_tests(block):
             return fills_weights(block.text)
-        return _sets_weights(block.code, block.text, has_arrays) or _names(block, names)
+        return _sets_weights(block.code, block.text, in_product_file) or _names(block, names)
 
     found = set(filter(is_seed, outline.definitions))
     if is_harness(outline):
@@ -88,7 +98,7 @@ def seeds(outline: Outline) -> list[Block]:
     blocks = [block for block in outline.definitions if block in found or _names(block, names)]
     code = "\n".join(statement.code for statement in outline.script)
     text = "\n".join(statement.text for statement in outline.script)
-    if _sets_weights(code, text, has_arrays) or any(_names(s, names) for s in outline.script):
+    if _sets_weights(code, text, in_product_file) or any(_names(s, names) for s in outline.script):
         blocks.append(outline.root)
     return blocks
 
@@ -106,12 +116,12 @@ def _names(block: Block, names: set[str]) -> bool:
     return any(name in block.code and name in block.words for name in names)
 
 
-def _sets_weights(code: str, text: str, has_arrays: bool) -> bool:
+def _sets_weights(code: str, text: str, in_product_file: bool) -> bool:
     if _has(code, INIT_WORDS) or INIT_CALL.search(code):
         return True
     if any(word in code and pattern.search(code) for word, pattern in INIT_PATTERNS.items()):
         return True
-    if _has(code, CONTAINER_WORDS) and REPEATS.search(code):
+    if _has(code, CONTAINER_WORDS) and _may_repeat_a_layer(code):
         return True
     if _has(code, (*PARAMETER_WORDS, "Buffer(", "_buffer(")) and LEAVES_EMPTY.search(code):
         return True
@@ -120,13 +130,47 @@ def _sets_weights(code: str, text: str, has_arrays: bool) -> bool:
         return True
     if not _has(code, ARRAY_WORDS) or not ARRAYS.search(code):
         return False
+    if ".parameters():" in code:
+        return True
+    # A plain array is a weight only if it is in a matrix product.
+    if not in_product_file:
+        return False
     is_named = any(map(WEIGHT_TARGET.search, _surroundings(ARRAYS, text, lines_after=0)))
-    is_numpy_model = has_arrays or ("np." in code and multiplies(code))
-    return is_numpy_model or is_named or MAKES_WEIGHTS.search(code) is not None
+    is_trained = ("-=" in code or "+=" in code) and "np." in code and _has_matmul(code)
+    return is_named or ("torch" not in code and (is_trained or bool(MAKES_WEIGHTS.match(code))))
+
+
+def _may_repeat_a_layer(code: str) -> bool:
+    if any(_is_layer(match[1] or match[2] or "", code) for match in MULTIPLIED.finditer(code)):
+        return True
+    if NAMED_TWICE.search(code) or any(_is_layer(name, code) for name in LISTED.findall(code)):
+        return True
+    for match in APPENDED.finditer(code):
+        # Was it last assigned before the loop that appends it began?
+        before = code[: match.start()]
+        loops = [
+            line for line in before[before.rfind(f"{match[1]} = ") :].split("\n") if "for " in line
+        ]
+        if any(line.endswith(":") and not re.search(rf"\b{match[1]}\b", line) for line in loops):
+            return True
+    return False
+
+
+def _is_layer(expression: str, code: str) -> bool:
+    """Whether it looks like a layer, or is a name for something that does."""
+    _, assigned, rest = code.partition(f" {expression} = ")
+    return bool(
+        LAYER_WORD.search(expression) or (assigned and LAYER_WORD.search(rest.partition("\n")[0]))
+    )
+
+
+def _has_matmul(code: str) -> bool:
+    return _has(code, MATMUL_WORDS) or MATMUL.search(code) is not None
 
 
 def multiplies(code: str) -> bool:
-    return _has(code, PRODUCT_WORDS) or MATMUL.search(code) is not None
+    """Whether it has a matrix product, or a dot product that is written as a sum."""
+    return _has_matmul(code) or ").sum(" in code or "torch.sum(" in code
 
 
 def fills_weights(text: str) -> bool:
