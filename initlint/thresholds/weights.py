@@ -94,7 +94,8 @@ SENSIBLE_RATIOS = (0.2, 2.0)
 ROUND_DIGITS = (1, 2, 5, 6, 10)
 # Four times Kaiming, and Xavier with the largest gain in use (4, for sigmoid).
 MAX_FRESH_RATIO = 5.7
-# Fixed stds up to Keras's 0.05 are conventions, however wide the layer.
+# Fixed stds up to Keras's 0.05 are conventions however wide the layer, as is Inception's 0.1
+# on a convolution whose norm undoes its scale.
 MAX_CONVENTIONAL_STD = 0.06
 # A unit normal is already a mistake at a lower ratio than other stds.
 MAX_UNIT_NORMAL_RATIO = 3.0
@@ -162,8 +163,8 @@ MIN_COPY_VALUES = 32
 
 # Gains centred on zero, with |mean| / std below this, flip signs and shrink the signal.
 CENTRED_GAIN = 1.0
-# With more than this share of bias-free gains at zero, the norms compute 1 + weight.
-ZERO_CENTRED_SHARE = 0.5
+# Zero is a convention, not an accident, when more than this share of gains or blocks has it.
+MOST_GAINS = 0.5
 
 # Comparing two checkpoints
 

@@ -94,7 +94,8 @@ class Structure:
         block = self.group("parent" if name.block is None else "block", layer)
         if block.all_faint:
             return False
-        if (is_named_end(layer) and block.feeds(layer)) or self._ends_series(layer):
+        fed = block.feeds(layer) or inputs == outputs
+        if (is_named_end(layer) and fed) or self._ends_series(layer):
             return True
         # Two zero siblings on one input, such as query and key, block each other's gradient.
         siblings = self.group("parent", layer)
@@ -108,7 +109,7 @@ class Structure:
         if opens and block.takes[outputs] and layer.role != "convolution":
             return False
         fits_stream = any(outputs % width == 0 for width in block.live_gives + block.live_takes)
-        return fits_stream and (block.feeds(layer) or not block.takes[outputs] or inputs == outputs)
+        return fits_stream and (fed or not block.takes[outputs])
 
     def _is_followed(self, layer: Tensor) -> bool:
         """A later layer of its numbered series takes its output, or the gated half of it."""

@@ -237,6 +237,19 @@ def bottleneck_adapters():
 
 
 @healthy
+def last_gain_zero_in_blocks_of_two_kinds():
+    def pair():
+        return nn.ModuleDict({"conv": nn.Conv2d(16, 16, 3), "bn": nn.BatchNorm2d(16)})
+
+    def block(depth):
+        made = nn.ModuleDict({f"unit{n}": pair() for n in range(depth)})
+        made[f"unit{depth - 1}"].bn.weight.zero_()
+        return made
+
+    return nn.ModuleList(map(block, (2, 2, 3, 3)))
+
+
+@healthy
 def zero_router():
     model = transformer()
     for block in model.stack:

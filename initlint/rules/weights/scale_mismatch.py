@@ -79,9 +79,10 @@ def _against_fans(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
         seen.rms * min(fans.fan_in for fans in (tensor.axes.fans, *tensor.axes.other_fans)) ** 0.5
     )
     highest = limits.MAX_UNIT_NORMAL_RATIO if has_std(seen, 1.0) else limits.MAX_FRESH_RATIO
+    before_norm = tensor.role == "convolution" and tensor.bias is None
     too_large = (
         ratio > highest
-        and seen.rms > limits.MAX_CONVENTIONAL_STD
+        and seen.rms > limits.MAX_CONVENTIONAL_STD * (2 if before_norm else 1)
         and not _is_drawn_as_table(tensor, checkpoint)
     )
     too_small = (
@@ -111,9 +112,7 @@ def _variances_as_stds(checkpoint: Checkpoint) -> dict[Tensor, str]:
     small = [
         layer
         for layer in filter(_scales_signal, checkpoint.tensors)
-        if layer.looks_drawn
-        and layer.ratio < limits.MAX_VARIANCE_AS_STD_RATIO
-        and not layer.parsed.has(known.QUERIES)
+        if layer.ratio < limits.MAX_VARIANCE_AS_STD_RATIO and not layer.parsed.has(known.QUERIES)
     ]
     for name, title in VARIANCES.items():
         matches = [t for t in small if has_std(t.stats, stds_for(*t.axes.fans)[name] ** 2)]
