@@ -4,6 +4,8 @@
   entry: initlint lint
   language: python
   types_or: [python, jupyter, rust]
+  # Of all that counts as Python there, only modules and scripts.
+  files: (?:\.(?:py|ipynb|rs)|(?:^|/)[^./]+)$
   # One process sees all the changed files, so that a shared helper is reported once.
   require_serial: true
 

@@ -160,7 +160,7 @@ def main():
     total = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         roots = [copy_of(name, Path(scratch)) for name in options.projects]
-        # A `modular_` file is a template for another, and is not itself run.
+        # A `modular_` file is a template, which lint skips for the file that it generates.
         files = [
             f for root in roots for f in sorted(root.rglob("*.py")) if "modular_" not in f.name
         ]

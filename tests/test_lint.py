@@ -116,6 +116,12 @@ def test_a_bad_file_is_refused_and_the_others_are_checked(name, content, complai
     assert places(report) == [("model.py", 4, "activation-mismatch")]
 
 
+def test_a_broken_import_does_not_stop_the_check():
+    write("old.py", "def report(model):\n    print 'done'\n")
+    report = lint_paths(write("model.py", BAD + "import old\nold.report(model)\n"))
+    assert (places(report), report.problems) == ([("model.py", 4, "activation-mismatch")], [])
+
+
 def test_a_missing_path_is_a_problem():
     assert lint_paths("absent.py").problems[0].startswith("absent.py: cannot read it")
 

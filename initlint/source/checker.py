@@ -13,7 +13,7 @@ from initlint.source.fixes import Edit
 from initlint.source.ignores import MARK, Ignore, ignores_in
 from initlint.source.python import grammar, triggers
 from initlint.source.python.outline import Outline
-from initlint.source.python.project import Project
+from initlint.source.python.project import Project, is_template
 from initlint.source.text import Source, SourceError
 
 if TYPE_CHECKING:
@@ -71,6 +71,9 @@ class Checker:
 
     def _fill(self, result: Result, source: Source) -> None:
         is_rust = source.path.endswith(".rs")
+        if is_template(source.path):
+            result.counts["templates skipped for the files that they generate"] = 1
+            return
         outcomes = self._survey_rust(source) if is_rust else self._survey_python(source)
         ignores = list(ignores_in(source, _comments(source))) if MARK in source.text else []
         hidden: list[tuple[Ignore, str]] = []

@@ -43,6 +43,8 @@ class Issue(NamedTuple):
     weight: Weight | None = None
     # True for a claim that something never happens, which any one user of the code refutes.
     needs_full_view: bool = False
+    # True where no user of the code could change the verdict.
+    is_final: bool = False
     repair: Repair | None = None
 
 

@@ -23,7 +23,8 @@ class Claim(NamedTuple):
     @property
     def may_change(self) -> bool:
         """Whether the code's users have a say in it."""
-        return self.issue.weight is not None or self.issue.needs_full_view
+        issue = self.issue
+        return not issue.is_final and (issue.weight is not None or issue.needs_full_view)
 
 
 class Coverage(NamedTuple):
@@ -38,9 +39,7 @@ class Outcome:
     entry: Hashable
     entered: Collection[Hashable]
     is_test: bool = False
-    # Run with every branch and without its callers, so that only its calls can be judged.
-    is_blind: bool = False
-    # A blind run that shows what a framework does to every model of the class.
+    # Whether it shows what a framework does to every model of the class.
     fills_for_users: bool = False
     # Whether it has a user that could not be followed, and that may do what it leaves undone.
     has_unseen_user: bool = False
@@ -76,27 +75,17 @@ def summarise(
     entered: Collection[Hashable],
     blind: bool = False,
 ) -> Outcome:
-    outcome = Outcome(entry, entered, network.test is not None, blind)
+    """A `blind` run took every branch of one function, without its callers."""
+    outcome = Outcome(entry, entered, network.test is not None)
     outcome.calls_cut_short = network.calls_cut_short
     for rule, issue in judge(network):
         subject = issue.weight.site if issue.weight else issue.site
         if not (blind and issue.needs_full_view):
             outcome.claims.append(Claim(rule, issue, subject))
     for weight in [] if network.test else network.weights:
-        sites = {init.site for init in weight.inits}
-        outcome.fills_arguments |= weight.assumed and any(i.spelling for i in weight.inits)
-        outcome.reached |= {i.site: i.spelling.function for i in weight.inits if i.spelling}
-        if weight.inits[0].draw.kind == "empty":
-            outcome.allocated.add(weight.site)
-        if not weight.start_if("empty") and weight.role != "array":
-            outcome.filled.add(weight.site)
+        _note_inits(outcome, weight)
         if not weight.assumed and not blind:
-            outcome.applied |= sites
-            kinds = {init.draw.kind for init in weight.starts}
-            may_be_loaded = "loaded" in kinds or {"unknown"} < kinds
-            is_hidden = may_be_loaded or (flow.is_suspect(weight) and not weight.uses)
-            outcome.weights[weight.site] = outcome.weights.get(weight.site, True) and is_hidden
-            _note_coverage(outcome, weight, flow.is_suspect(weight))
+            _note_sighting(outcome, weight)
         if flow.is_suspect(weight):
             _note_suspect(outcome, weight)
     outcome.is_whole_model = len(outcome.coverage) + network.unbuilt_parts > MATRICES_IN_A_LAYER
@@ -105,7 +94,22 @@ def summarise(
     return outcome
 
 
-def _note_coverage(outcome: Outcome, weight: Weight, is_suspect: bool) -> None:
+def _note_inits(outcome: Outcome, weight: Weight) -> None:
+    called = {init.site: init.spelling.function for init in weight.inits if init.spelling}
+    outcome.reached |= called
+    outcome.fills_arguments |= weight.assumed and bool(called)
+    if weight.inits[0].draw.kind == "empty":
+        outcome.allocated.add(weight.site)
+    if not weight.start_if("empty") and weight.role != "array":
+        outcome.filled.add(weight.site)
+
+
+def _note_sighting(outcome: Outcome, weight: Weight) -> None:
+    outcome.applied.update(init.site for init in weight.inits)
+    kinds, is_suspect = {init.draw.kind for init in weight.starts}, flow.is_suspect(weight)
+    may_be_loaded = "loaded" in kinds or {"unknown"} < kinds
+    is_hidden = may_be_loaded or (is_suspect and not weight.uses)
+    outcome.weights[weight.site] = outcome.weights.get(weight.site, True) and is_hidden
     if weight.is_matrix and weight.learns:
         fed = [node for use in weight.uses for node in flow.fed_by(use)]
         feeds_known = bool(weight.uses) and all(node.name != "?" for node in fed)
@@ -188,13 +192,11 @@ def count(outcomes: list[Outcome], path: str) -> Counter[str]:
             if site.path == path:
                 views.setdefault(site, []).append(coverage)
     fed = [{view.activation_known for view in seen} - {None} for seen in views.values()]
-    return Counter(
-        {
-            "layers": len(views),
-            "layers with unknown init": sum(
-                not any(v.init_known for v in s) for s in views.values()
-            ),
-            "layers with unknown activation": fed.count({False}),
-            "calls past a limit": sum(outcome.calls_cut_short for outcome in outcomes),
-        }
-    )
+    unknown_inits = sum(not any(view.init_known for view in seen) for seen in views.values())
+    counts = {
+        "layers": len(views),
+        "layers with unknown init": unknown_inits,
+        "layers with unknown activation": fed.count({False}),
+        "calls past a limit": sum(outcome.calls_cut_short for outcome in outcomes),
+    }
+    return Counter(counts)

@@ -63,6 +63,7 @@ def check(network: Network) -> Iterator[Issue]:
             "whatever was in memory.",
             help,
             ((weight.site, "the tensor"), *((use.site, "used here") for use in weight.uses[:1])),
-            None if weight.finished else weight,
-            needs_full_view=not weight.finished,
+            weight,
+            needs_full_view=True,
+            is_final=weight.finished,
         )

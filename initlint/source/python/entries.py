@@ -8,7 +8,7 @@ from typing import Any
 
 import libcst as cst
 
-from initlint.source.description import Network, Node, Site, Weight
+from initlint.source.description import Node, Site, Weight
 from initlint.source.flow import is_suspect
 from initlint.source.python.interpreter import Interpreter
 from initlint.source.python.libraries.assumed import assume_parts
@@ -28,7 +28,7 @@ HOLDS_WEIGHTS = re.compile(r"param|layer|weight|model|net|theta|state", re.IGNOR
 
 
 def start(project: Project, block: Block) -> tuple[Interpreter, Scope]:
-    run = Interpreter(project, Network())
+    run = Interpreter(project, block.outline.source.path)
     return run, run.importer.module(block.outline.source.path).scope
 
 

@@ -35,6 +35,7 @@ from initlint.source.python.values import (
     options_of,
     present,
 )
+from initlint.source.text import SourceError
 from initlint.thresholds.source import (
     CALL_DEPTH,
     IDLE_ROUNDS,
@@ -56,8 +57,9 @@ class Interpreter(Run):
     unresolved = access.unresolved
     assign = statements.assign
 
-    def __init__(self, project: Project, network: Network) -> None:
-        super().__init__(network)
+    def __init__(self, project: Project, path: str) -> None:
+        super().__init__(Network())
+        self.path = path
         self.importer = Importer(project)
         self.selections = Selections()
         self.asserting = False
@@ -95,6 +97,8 @@ class Interpreter(Run):
         return libraries.builtin(name)
 
     def define(self, block: Block, scope: Scope, wanted: str | None = None) -> None:
+        if block.kind != "def" and not self._parses(block):
+            return
         if block.kind == "def":
             scope.variables[block.name] = Function(block.name, scope, block, block.decorators)
         elif block.kind == "class":
@@ -132,7 +136,7 @@ class Interpreter(Run):
         if (is_errand and HOUSEKEEPING.search(function.name)) or self._errand_is_idle():
             return self.unresolved(function.name, call)
         receiver = call.get(0)
-        if self._recurs(function, receiver):
+        if self._recurs(function, receiver) or not self._parses(function.source):
             return self.unresolved("", call)
         if len(self._active) > CALL_DEPTH or self.steps > STEPS_PER_MODEL:
             self.network.calls_cut_short += 1
@@ -162,6 +166,15 @@ class Interpreter(Run):
         if scope.yields is not None:
             return scope.yields
         return scope.results[0] if len(scope.results) == 1 else self.join(scope.results)
+
+    def _parses(self, source: object) -> bool:
+        """Broken code in another file is merely unresolved. That file's own check reports it."""
+        try:
+            return not isinstance(source, Block) or bool(chunk_of(source))
+        except SourceError as error:
+            if error.path == self.path:
+                raise
+            return False
 
     def _recurs(self, function: Function, receiver: Any) -> bool:
         """Recursion gets one more level, unless it descends a model that was there before it."""

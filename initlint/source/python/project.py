@@ -117,6 +117,13 @@ class Project:
         return [path for path in importers if path != home and name.encode() in self._texts[path]]
 
 
+def is_template(path: str) -> bool:
+    """transformers' `modular_x.py` is never run: a script turns it into `modeling_x.py`."""
+    folder, name = os.path.split(path)
+    generated = os.path.join(folder, name.replace("modular_", "modeling_", 1))
+    return name.startswith("modular_") and os.path.exists(generated)
+
+
 def module_at(base: str) -> str | None:
     """A module's file, a package's `__init__.py`, or a namespace package's folder."""
     for path in (base + ".py", os.path.join(base, "__init__.py")):

@@ -45,29 +45,34 @@ class Survey:
         # Functions that hand a whole model on, untouched, each with the definition of that model.
         self._couriers: dict[Block, Block] = {}
         self._steps = 0
+        self._run_alone(seeds)
+        # An initialiser that is kept in a global does its work where that global is used.
+        script = seeds[-1].outline.script if seeds[-1].parent is None else []
+        self._follow_users(seeds + list(filter(triggers.names_an_initialiser, script)))
+        self._run_untested(seeds)
+
+    def _run_alone(self, seeds: list[Block]) -> None:
         for seed in seeds:
             self._examine(seed)
             if seed.kind and self._has_unmade_parameters(seed):
                 self._examine(seed, blind=True)
-        reached = {
-            site: name for outcome in self.outcomes for site, name in outcome.reached.items()
-        }
+        reached = {site: name for o in self.outcomes for site, name in o.reached.items()}
         for seed in seeds:
             if seed.kind and not serves_tests(seed):
                 self.outcomes += self._look_closer(seed, reached)
-        # An initialiser that is kept in a global does its work where that global is used.
-        script = seeds[-1].outline.script if seeds[-1].parent is None else []
-        self._follow_users(seeds + list(filter(triggers.names_an_initialiser, script)))
+
+    def _run_untested(self, seeds: list[Block]) -> None:
+        """A fixture that no test asks for is run as one would; a helper, as ordinary code."""
         tested = {block for o in self.outcomes if o.is_test for block in o.entered}
-        for seed in seeds:
-            if seed not in tested and is_fixture(seed):
-                self.outcomes.append(self._outcome(run_lone_fixture(project, seed), seed))
-            elif seed not in tested and serves_tests(seed) and not is_harness(seed.outline):
-                self.outcomes.append(self._outcome(run_definition(project, seed), seed))
+        for seed in (seed for seed in seeds if seed not in tested and serves_tests(seed)):
+            if is_fixture(seed):
+                self.outcomes.append(self._outcome(run_lone_fixture(self.project, seed), seed))
+            elif not is_harness(seed.outline) and not tests_in(seed):
+                self.outcomes.append(self._outcome(run_definition(self.project, seed), seed))
 
     def _has_unmade_parameters(self, seed: Block) -> bool:
         """Whether it has empty parameters that its default arguments leave out."""
-        made = {site for o in self.outcomes if o.entry is seed for site in o.allocated}
+        made = {site for o in self._outcomes_of(seed) for site in o.allocated}
         return len(made) < len(EMPTY_PARAMETER.findall(seed.code))
 
     def _follow_users(self, seeds: list[Block]) -> None:
@@ -95,7 +100,7 @@ class Survey:
 
     def _follow(self, user: Block, block: Block) -> None:
         def is_reached() -> bool:
-            own = (outcome for outcome in self.outcomes if outcome.entry is user)
+            own = self._outcomes_of(user)
             return any(block in outcome.entered or not block.kind for outcome in own)
 
         if is_reached():
@@ -108,33 +113,32 @@ class Survey:
             self._steps += self._examine(user)
             if not is_reached() and user.kind and "if" in user.words:
                 self._steps += self._examine(user, blind=True)
-        if not is_reached() and FILLS_A_MODEL.search(user.code):
+        builds = f"{block.name}(" in user.code or (user.kind and block.name in user.signature)
+        if not is_reached() and builds and FILLS_A_MODEL.search(user.code):
             self._doubt(block)
 
     def _doubt(self, block: Block) -> None:
-        for outcome in self.outcomes:
-            outcome.has_unseen_user |= outcome.entry is self._couriers.get(block, block)
+        for outcome in self._outcomes_of(self._couriers.get(block, block)):
+            outcome.has_unseen_user = True
 
     def _only_passes_on(self, user: Block, block: Block) -> bool:
-        own = [outcome for outcome in self.outcomes if outcome.entry is block]
+        own = self._outcomes_of(block)
         is_whole = block in self._couriers or any(outcome.is_whole_model for outcome in own)
         return is_whole and user.kind != "class" and not MAY_FILL.search(user.code)
 
     def _examine(self, block: Block, blind: bool = False) -> int:
         """Run a definition, and tell how much work that was."""
-        if tests := tests_in(block):
-            done = any(outcome.entry is block for outcome in self.outcomes)
-            runs = [
-                run_test(self.project, test, block) for test in _relevant(tests, block) if not done
-            ]
+        if not serves_tests(block):
+            runs = [run_definition(self.project, block, self._focus, blind)]
+        elif self._outcomes_of(block):
+            runs = []
         else:
-            runs = (
-                []
-                if serves_tests(block)
-                else [run_definition(self.project, block, self._focus, blind)]
-            )
+            runs = [run_test(self.project, test, block) for test in _tests_to_run(block)]
         self.outcomes += [self._outcome(run, block) for run in runs]
         return sum(run.steps + STEPS_TO_START for run in runs)
+
+    def _outcomes_of(self, block: Block) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.entry is block]
 
     def _outcome(self, run: Interpreter, block: Block, blind: bool = False) -> Outcome:
         return summarise(run.network, self.judge, block, run.entered, blind)
@@ -147,7 +151,7 @@ class Survey:
             return True
         if serves_tests(block):
             return not tests_in(block) or block.kind == "class"
-        own = [outcome for outcome in self.outcomes if outcome.entry is block]
+        own = self._outcomes_of(block)
         is_helper = block.kind == "def" and block.outline.source.path == self.path
         if is_helper and any(outcome.fills_arguments for outcome in own):
             return True
@@ -171,8 +175,9 @@ class Survey:
             yield summarise(Network(unapplied=found), self.judge, seed, set())
 
 
-def _relevant(tests: list[Block], owner: Block) -> list[Block]:
-    """The tests of a class that may meet its constant weights."""
+def _tests_to_run(owner: Block) -> list[Block]:
+    """The tests of a definition that may meet its constant weights."""
+    tests = tests_in(owner)
     shared = [child for child in owner.children if child not in tests]
     filling = [test for test in tests if triggers.fills_weights(test.text)]
     return tests if not filling or any(triggers.fills_weights(b.text) for b in shared) else filling

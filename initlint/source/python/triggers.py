@@ -33,15 +33,18 @@ INIT_PATTERNS = {
 }
 # An init helper that is given the model.
 INIT_CALL = re.compile(
-    r"init(?<!__init)(?<!post_init)(?<!def init)(?<!def _init)\w*\((?:self|[\w.]*(?:model|net)\w*)[,)]"
+    r"init(?<!__init)(?<!post_init)(?<!def init)(?<!def _init)"
+    r"\w*\((?:self|[\w.]*(?:model|net)\w*)[,)]"
 )
 RENAMED = re.compile(r"(?:[a-z]_|\binit|Parameter|initializers) as (\w+)")
 CONTAINER_WORDS = ("ModuleList", "ModuleDict", "ParameterList", "Sequential", "Dense(")
 MULTIPLIED = re.compile(r"(?<![\w)\]])\[([^\[\]]*)\]\s*\*(?!\*)|[\w)]\s*\*\s*\[([^\[\]]*)\]")
-LAYER_WORD = re.compile(r"nn\.|[A-Z]\w*\(|(?:layer|module|block|head|conv|cell|fc|linear|net)\d*\b")
+LAYER_WORD = re.compile(
+    r"nn\.|[A-Z]\w*\(|(?<!per_)(?:layer|module|block|head|conv|cell|fc|linear|net)\d*\b(?!\.)"
+)
 # `[layer for _ in ...]`, where `layer` is not the loop's own variable.
 LISTED = re.compile(
-    r"[(\[:]\s*(?:copy\.copy\()?([a-z_][\w.]*)\)?\s+for\s+(?![\w, ]*\b\1\b[\w, ]* in )"
+    r"(?:[(\[]\s*|: )(?:copy\.copy\()?([a-z_][\w.]*)\)?\s+for (?![\w, ]*\b\1\b[\w, ]* in )"
 )
 APPENDED = re.compile(r"(?:append|add|add_module)\((?:[^\n,(]*,\s*)?([\w.]+)\)")
 NAMED_TWICE = re.compile(
@@ -148,6 +151,8 @@ def _may_repeat_a_layer(code: str) -> bool:
     for match in APPENDED.finditer(code):
         # Was it last assigned before the loop that appends it began?
         before = code[: match.start()]
+        if not _is_layer(match[1], before):
+            continue
         loops = [
             line for line in before[before.rfind(f"{match[1]} = ") :].split("\n") if "for " in line
         ]

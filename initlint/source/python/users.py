@@ -5,20 +5,22 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from initlint.source.description import Unapplied
 from initlint.source.python.entries import start, value_of
 from initlint.source.python.harness import fixture_name, is_among_tests, is_fixture, serves_tests
+from initlint.source.python.modules import Library, Module
 from initlint.source.python.objects import Class, Function
 from initlint.source.python.outline import Block, Outline
-from initlint.source.python.project import Project
+from initlint.source.python.project import Project, is_template
 from initlint.source.python.syntax import Place, chunk_of, init_calls
 
 INIT_NAME = re.compile(r"init|reset_(?:param|weight)|xavier|glorot|kaiming", re.IGNORECASE)
-# Naming a class as a type, or testing for it, builds nothing.
+# Naming a class as a type, importing it or testing for it builds nothing.
 MERE_MENTION = re.compile(
     r"(?:->|(?<=\w):(?= *[A-Z])) *[\w.| ]+(?:\[[^\n=]*\])?(?= *[,=):\n])"
-    r"|isinstance\([^()]*(?:\([^()]*\)[^()]*)?\)"
+    r"|import +(?:\([^)]*\)|.*)|isinstance\([^()]*(?:\([^()]*\)[^()]*)?\)"
 )
 # Python and pytest call these without naming them.
 CONVENTIONS = re.compile(r"__\w+__|test\w*")
@@ -39,23 +41,35 @@ def users_of(project: Project, block: Block, nearby: bool) -> Iterator[Block]:
         paths = list(filter(is_among_tests, paths))
     for path in paths:
         outline = project.outline(path)
-        if path != home and outline and (names := _local_names(project, outline, block, name)):
+        if path == home or is_template(path):
+            continue
+        if outline and (names := _local_names(project, outline, block, name)):
             yield from _naming(outline, names, block)
 
 
 def _local_names(project: Project, outline: Outline, block: Block, name: str) -> set[str]:
     """What a file calls `block`; nothing if the name there means something else."""
-    aliases = set(re.findall(rf"\b{name}\s+as\s+(\w+)", outline.code))
-    bound = outline.root.bindings.get(name)
-    if bound and not aliases and f".{name}" not in outline.code:
-        if not bound[0].is_import:
-            return set()
-        run, scope = start(project, outline.root)
-        value = scope.own(run, name)
-        source = value.scope and value.scope.block if type(value) is Class else None
-        if (value.source if type(value) is Function else source) not in (block, None):
-            return set()
-    return {name} | aliases
+    run, scope = start(project, outline.root)
+    module = run.importer.module(scope.path)
+
+    def may_be_it(value: Any) -> bool:
+        """A name that cannot be followed to its definition may be this one."""
+        if type(value) is Class:
+            return value.scope is not None and value.scope.block is block
+        return value.source is block if type(value) is Function else True
+
+    found = set(re.findall(rf"\b{name}\s+as\s+(\w+)", outline.code))
+    found = {alias for alias in found if may_be_it(module.find(run, alias))}
+    is_bare = re.search(rf"(?<![\w.]){name}\b", outline.code)
+    owners = (
+        module.find(run, owner) for owner in set(re.findall(rf"(\w+)\.{name}\b", outline.code))
+    )
+    members = (
+        o.find(run, name) if type(o) is Module else o for o in owners if type(o) is not Library
+    )
+    if (is_bare and may_be_it(module.find(run, name))) or any(map(may_be_it, members)):
+        found.add(name)
+    return found
 
 
 def _naming(outline: Outline, names: set[str], block: Block) -> Iterator[Block]:
