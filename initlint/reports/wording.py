@@ -26,8 +26,10 @@ def number(value: float) -> str:
     """At most seven characters, with the sign."""
     if not math.isfinite(value):
         return "–" if math.isnan(value) else str(value)
-    if value == 0 or 0.1 <= abs(value) < 999.5:
-        return f"{value + 0.0:.3g}"  # Adding zero drops the sign of -0.
+    if value == 0:
+        return "0"
+    if 0.1 <= abs(value) < 999.5:
+        return f"{value:#.3g}".removesuffix(".")
     if 0.001 <= abs(value) < 0.1:
         return f"{value:.4f}"
     digits, _, exponent = f"{value:.1e}".partition("e")

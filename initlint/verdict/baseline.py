@@ -87,7 +87,7 @@ class Baseline:
             document = json.loads(self._file.read_bytes())
             if document["version"] != VERSION:
                 raise InitlintError(
-                    f"{self._file}: the baseline has version {document['version']}, and this "
+                    f"{self._file}: the baseline has version {document['version']!r}, and this "
                     f"initlint reads version {VERSION}. Upgrade initlint."
                 )
             return [Entry(*(str(keys[f]) for f in Entry._fields)) for keys in document["entries"]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from initlint.reports import wording
-from initlint.reports.text.lines import Line, plain
+from initlint.reports.text.lines import Line, plain, wrapped
 from initlint.verdict import Report
 
 # For files and pipes, which have no width of their own.
@@ -28,7 +28,11 @@ def lines(report: Report, width: int, quiet: bool, verbose: bool) -> Iterator[Li
         yield from finding_lines(findings, min(width, PROSE_WIDTH), verbose, name_files)
     if not quiet and (report.paths or not report.problems):
         outcome = wording.outcome(report)
-        rest = wording.verdict(report).removeprefix(outcome)
+        verdict = wording.verdict(report)
+        if len(verdict) > width:
+            yield from wrapped(f"Checked {wording.coverage(report)}.", width, style="dim")
+            verdict = f"{outcome}: {wording.tally(report)}"
+        rest = verdict.removeprefix(outcome)
         yield [(outcome, "bold green" if report.ok else "bold red"), (rest, "")]
         if fixable := sum(finding.fixable for finding in report.findings):
             yield [(f"{fixable:,} fixable: --diff shows the changes, and --fix makes them.", "dim")]

@@ -64,6 +64,6 @@ def _source(finding: Finding) -> Iterator[Line]:
         if elsewhere or span.line != previous.line:
             yield [(f"  {span.line:>{digits}} | ", "dim"), (before + marked + after, "")]
         underline = ("^" if primary else "-") * max(cells(marked), 1)
-        style = STYLES[finding.severity] if primary else "blue"
+        style = STYLES[finding.severity] if primary else "cyan"
         yield [rail, (" " * cells(before), ""), (f"{underline} {span.label}", style)]
         previous = span

@@ -12,7 +12,7 @@ from initlint.reports.wording import counted, inert_line, printable
 # Pieces of text, each with a rich style.
 Line = list[tuple[str, str]]
 
-STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
+STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
 
 
 def cells(text: str) -> int:

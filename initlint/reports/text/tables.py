@@ -35,8 +35,8 @@ SPARKLINE_WIDTH = 16
 WEIGHT_COLUMNS = (
     Column("shape", style="dim"),
     Column("std"),
-    Column("", left=True, style="blue"),
-    Column("by block", left=True, style="blue"),
+    Column("", left=True, style="cyan"),
+    Column("by block", left=True, style="cyan"),
     Column("min"),
     Column("max"),
     Column("Xavier", style="dim"),
@@ -48,15 +48,15 @@ WEIGHT_COLUMNS = (
 CHANGE_COLUMNS = (
     Column("std"),
     Column("change"),
-    Column("", left=True, style="blue"),
-    Column("by block", left=True, style="blue"),
+    Column("", left=True, style="cyan"),
+    Column("by block", left=True, style="cyan"),
     Column("correlation"),
 )
 SIGNAL_COLUMNS = (
     Column("feeds", left=True),
     Column("RMS"),
     Column("signal"),
-    Column("", left=True, style="blue"),
+    Column("", left=True, style="cyan"),
     Column("inactive"),
     Column("gradient"),
     Column("", left=True, style="magenta"),
