@@ -13,9 +13,13 @@ from initlint.cli import main
 from tests.support import ROOT, faults, mlp, run, train
 
 SOURCE = """\
+import argparse
+import atexit
 import os
 import torch
 from torch import nn
+
+argparse.ArgumentParser().parse_args()
 
 class Tagger(nn.Module):
     def __init__(self):
@@ -36,6 +40,7 @@ def fill_all(model):
 def noisy():
     print("from Python")
     os.write(1, b"from C")
+    atexit.register(print, "at exit")
     model = Tagger()
     nn.init.xavier_uniform_(model.hidden.weight)
     return model
@@ -64,6 +69,8 @@ def wrong():
 def project(tmp_path, monkeypatch):
     (tmp_path / "tagger.py").write_text(SOURCE)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["initlint", "probe"])
+    monkeypatch.setattr("atexit.register", lambda function, *_, **__: function)
     monkeypatch.syspath_prepend(tmp_path)
     return tmp_path
 

@@ -5,6 +5,7 @@ This imports and runs your code."""
 from __future__ import annotations
 
 import argparse
+import atexit
 import os
 import sys
 from collections.abc import Iterator
@@ -48,6 +49,8 @@ def run(options: argparse.Namespace) -> int:
     settings = settings_from(options)
     with _stdout_to_stderr():
         report = probe_target(options.target, options.input, options.init, options.seed, settings)
+    # Registered last, so it runs before the user's own exit handlers and C's final flush.
+    atexit.register(os.dup2, 2, 1)
     return deliver(report, settings.for_run(report.paths), options)
 
 

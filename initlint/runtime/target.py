@@ -40,6 +40,8 @@ def load(target: str) -> tuple[Any, str]:
         raise InitlintError(f"{where}: there is no such file. Check the path.")
     # As under `python -m`, the project's own packages can be imported.
     sys.path.insert(0, os.getcwd())
+    # Research scripts often parse the command line as they load.
+    sys.argv = [where]
     with users_code(f"importing {where}", "Run initlint in the environment that the model needs."):
         module = _import_file(Path(where).resolve()) if is_file else importlib.import_module(where)
     found: Any = module

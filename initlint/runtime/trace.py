@@ -72,6 +72,8 @@ class Stage:
     last: bool = False
     # The later layers that it reaches before it is added to another signal.
     followers: list[Stage] = field(default_factory=list, repr=False)
+    # Those of them that take nothing else.
+    dependants: list[Stage] = field(default_factory=list, repr=False)
     # The one that takes its output as it is, so that the two are factors of a product.
     cofactor: Stage | None = field(default=None, repr=False)
     # The earlier stage that gives it the strongest signal...

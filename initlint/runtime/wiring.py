@@ -24,7 +24,8 @@ def wire(nodes: Sequence[Node]) -> dict[Node, Stage]:
         if (stage := node.stage) is None:
             continue
         stage.last = node not in before_layers
-        stage.followers = _followers(node)
+        stage.followers = _layers_ahead(node, _within_branch)
+        stage.dependants = _layers_ahead(node, lambda n: _within_branch(n) and _has_one_source(n))
         if stage.is_layer:
             _find_activation(node, stage)
             stage.factor = _factor(node)
@@ -45,8 +46,12 @@ def _across_one_sum(
     return near + [far for n in near if n.operation == "sum" for far in reach(n, passes, backward)]
 
 
-def _followers(node: Node) -> list[Stage]:
-    ahead = reach(node, _within_branch)
+def _has_one_source(node: Node) -> bool:
+    return len(node.parents) == 1 or node.root is not None
+
+
+def _layers_ahead(node: Node, passes: Callable[[Node], bool]) -> list[Stage]:
+    ahead = reach(node, passes)
     return [n.stage for n in ahead if n.operation == "layer" and n.stage and n.stage.driven]
 
 

@@ -64,7 +64,7 @@ DEAD_MARGIN = 3.0
 
 # A residual branch has at most this many layers: an inverted bottleneck with a gate has five.
 MAX_BRANCH_LAYERS = 5
-# A frozen kernel over this few channels, with this few different values, is a filter such as a blur.
+# A frozen kernel over this few channels, with this few different values, is a fixed filter.
 MAX_FILTER_CHANNELS, MAX_FILTER_VALUES = 4, 64
 # A constant this near 1 rescales nothing.
 RESCALING = 1.1

@@ -45,15 +45,19 @@ def is_excused(finding: Finding, trace: Trace, checkpoint: Checkpoint) -> bool:
 
 
 def starved_by(stage: Stage, trace: Trace) -> Stage | None:
-    """A later layer that gets next to no signal, though this one does."""
+    """The later layer that gets next to no signal because this one is zero or faint."""
     given = 1.0 if stage.kind == "lookup" and stage.driven else stage.incoming.signal
-    if not given > 0:
+    if not given > 0 or stage.outgoing.signal > limits.FAINT * given:
         return None
     followers = stage.followers
     learns = any((trace.gradients or {}).get(name) for name in stage.weights)
     if stage.cofactor is not None and stage.kind != "lookup" and learns:
         followers = [f for f in followers + stage.cofactor.followers if f is not stage.cofactor]
-    return next((f for f in followers if f.incoming.signal < limits.FAINT * given), None)
+    # A norm on the way makes up for some of the loss, but not for the gradient's.
+    starved = (
+        f for f in followers if f.incoming.signal < limits.FAINT * given or f in stage.dependants
+    )
+    return next(starved, None)
 
 
 def _is_deliberate_zero(tensor: Tensor, trace: Trace, checkpoint: Checkpoint) -> bool:

@@ -31,10 +31,14 @@ class Change(NamedTuple):
     def layers(self) -> int:
         return sum(stage.is_layer for stage in self.stages)
 
-    @property
-    def suspects(self) -> list[str]:
-        earlier = self.culprit.stack() if self.abrupt else []
-        return [name for stage in earlier for name in stage.weights]
+    def suspects(self, trace: Trace) -> list[str]:
+        return suspects_for(self.culprit, trace) if self.abrupt else []
+
+
+def suspects_for(stage: Stage, trace: Trace) -> list[str]:
+    """The weights before it, and those whose outputs it is multiplied with."""
+    partners = [s for s in trace.stages if not set(s.followers).isdisjoint(stage.followers)]
+    return [name for other in stage.stack() + partners for name in other.weights]
 
 
 def output_stacks(trace: Trace) -> list[list[Stage]]:

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 from initlint.rules.signal import Fault
 from initlint.rules.signal._excuses import tensors_by_name
-from initlint.rules.signal._stacks import change_along, mend
+from initlint.rules.signal._stacks import change_along, mend, suspects_for
 from initlint.runtime.trace import Trace
 from initlint.runtime.wiring import title_of
 from initlint.weights.checkpoint import Checkpoint
@@ -42,7 +42,7 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
     stack = output.carrier.stack()
     change = change_along(stack, "signal")
     culprit = change.culprit if change and math.isinf(change.factor) else stack[-1]
-    suspects = [name for stage in stack for name in stage.weights]
+    suspects = suspects_for(culprit, trace.awake) + suspects_for(output.carrier, trace.awake)
     cause, remedy = "", "Check what `forward` does with its result."
     if culprit.inactive == 1:
         cause = f"leaves every {title_of(culprit.activation)} after it flat, and "

@@ -41,8 +41,14 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
                 f"{change.layers} layers."
             )
             remedy += " In residual blocks, add norms or start each branch's last layer at zero."
-        severity = "warning" if change.factor < limits.EXPLODED else "error"
-        yield Fault(severity, culprit.weight, message, remedy, change.suspects, not change.abrupt)  # type: ignore[arg-type]
+        yield Fault(
+            "warning" if change.factor < limits.EXPLODED else "error",
+            culprit.weight,
+            message,
+            remedy,
+            change.suspects(trace),
+            of_stack=not change.abrupt,
+        )
     else:
         for stack in output_stacks(trace.settled):
             yield from _gradient_growth([stage for stage in stack if stage.is_layer])

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 from initlint.rules.signal import Fault
 from initlint.rules.signal._excuses import tensors_by_name
-from initlint.rules.signal._stacks import mend
+from initlint.rules.signal._stacks import mend, suspects_for
 from initlint.runtime.trace import Stage, Trace
 from initlint.runtime.wiring import title_of
 from initlint.thresholds import signal as limits
@@ -60,7 +60,7 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
             first.weight,
             f"gets no gradient: all {first.units} units are flat in {title_of(first.activation)}.",
             f"{mend(first)} Start its bias at zero.",
-            [name for stage in first.stack() for name in stage.weights],
+            suspects_for(first, settled),
         )
     if dead or trace.deadlocked or trace.awake.constant_output:
         return

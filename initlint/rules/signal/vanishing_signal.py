@@ -42,7 +42,7 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
                 change.culprit.weight,
                 _message(change),
                 _remedy(change),
-                change.suspects,
+                change.suspects(trace.awake),
                 not change.abrupt,
             )
 
