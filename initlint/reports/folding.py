@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from initlint.findings import SEVERITIES, Finding
@@ -54,11 +54,16 @@ def _ranges(numbers: list[str]) -> str:
     ordered = sorted(set(numbers), key=int)
     if len(ordered) == 1:
         return ordered[0]
+    steps = {int(after) - int(before) for before, after in pairwise(ordered)}
+    if len(steps) == 1 and steps != {1} and len(ordered) > 3:
+        return f"{{{ordered[0]},{ordered[1]}..{ordered[-1]}}}"  # Every other layer of a Sequential.
     runs = [
         [text for _, text in run]
         for _, run in groupby(enumerate(ordered), key=lambda pair: int(pair[1]) - pair[0])
     ]
-    parts = (",".join(run) if len(run) < 3 else f"{run[0]}..{run[-1]}" for run in runs)
+    parts = [",".join(run) if len(run) < 3 else f"{run[0]}..{run[-1]}" for run in runs]
+    if len(parts) > 2 * MOST_RANGES:
+        parts[MOST_RANGES:-1] = ["…"]
     return f"{{{','.join(parts)}}}"
 
 

@@ -29,6 +29,8 @@ def linted(tmp_path, monkeypatch):
         ([f"layers.{n}.up" for n in range(32)], ["layers.{0..31}.up"]),
         (["h.0.fc1", "h.1.fc1", "h.5.fc1", "head"], ["h.{0,1,5}.fc1", "head"]),
         ([f"{a}.e.{b}" for a in range(3) for b in range(4)], ["{0..2}.e.{0..3}"]),
+        ([f"net.{n}" for n in range(0, 20, 2)], ["net.{0,2..18}"]),
+        ([f"net.{n * n}" for n in range(2, 12)], ["net.{4,9,16,25,…,121}"]),
         (["0.e.0", "1.e.1"], ["0.e.0", "1.e.1"]),
         ([f"{n}.e.{n}.w2" for n in range(9)], ["*.e.*.w2"]),
     ],

@@ -99,6 +99,8 @@ def checkpoint_table(
 
 def _at_most(flagged: Sequence[bool]) -> list[int]:
     """Positions of the rows to show: flagged ones first, then an even spread of the others."""
+    if len(flagged) <= MOST_ROWS:
+        return list(range(len(flagged)))
     marked = [at for at, flag in enumerate(flagged) if flag][: MOST_ROWS * 3 // 4]
     others = [at for at, flag in enumerate(flagged) if not flag]
     count = min(MOST_ROWS - len(marked), len(others))
