@@ -81,28 +81,29 @@ class Lint:
         self.report.paths.append(self._show(path))
         notes = [(_idle_note(ignore), ()) for ignore in result.idle_ignores]
         for finding, edits in result.findings + notes:
-            if finding.span and not self.settings.for_path(finding.path).excludes(finding.path):
-                spans = [
-                    s._replace(path=self._show(s.path)) for s in (finding.span, *finding.related)
-                ]
-                shown = finding._replace(
-                    path=spans[0].path, span=spans[0], related=tuple(spans[1:])
-                )
+            if not self.settings.for_path(finding.path).excludes(finding.path):
                 # A fix stays within the files that were asked for.
-                edits = edits if finding.path in self._shown else ()
-                self._edits[shown._replace(fixable=bool(edits))] = edits
+                allowed = edits if finding.path in self._shown else ()
+                self._edits[self._as_shown(finding)._replace(fixable=bool(allowed))] = allowed
+
+    def _as_shown(self, finding: Finding) -> Finding:
+        spans = filter(None, (finding.span, *finding.related))
+        span, *related = (span._replace(path=self._show(span.path)) for span in spans)
+        return finding._replace(path=span.path, span=span, related=tuple(related))
 
     def fixes(self) -> Iterator[tuple[Source, str]]:
         """Each file that the reported findings' fixes change, with its new text."""
         from initlint.source.python.syntax import parses
 
-        by_path: dict[str, list[tuple[Edit, ...]]] = {}
+        by_path: dict[str, list[Finding]] = {}
         for finding in self.report.findings:
             if finding.fixable:
-                by_path.setdefault(finding.path, []).append(self._edits[finding])
-        for path, fixes in by_path.items():
+                by_path.setdefault(finding.path, []).append(finding)
+        for path, findings in by_path.items():
             source = Source(path)
-            if parses(text := edited(source, fixes)):
+            # The file may have changed since, as when a link to it was fixed first.
+            edits = [self._edits[f] for f in findings if f.span and source.holds(f.span)]
+            if edits and source.encodes_exactly() and parses(text := edited(source, edits)):
                 yield source, text
 
 

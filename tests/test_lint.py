@@ -10,6 +10,7 @@ import pytest
 
 from initlint import lint_paths
 from initlint.cli import main
+from initlint.rules.source import uninitialized_parameter
 from initlint.rules.source.activation_mismatch import BAD, GOOD
 from initlint.source import workers
 from initlint.thresholds.source import DEEPEST_CHAIN, LARGEST_SOURCE_BYTES
@@ -36,7 +37,9 @@ def places(report):
 
 def notebook(*cells, **metadata):
     listed = [{"cell_type": "code", "source": cell.splitlines(keepends=True)} for cell in cells]
-    return json.dumps({"cells": [{"cell_type": "markdown", "source": "#"}, *listed], **metadata})
+    return json.dumps(
+        {"cells": [{"cell_type": "markdown", "source": "#"}, *listed], **metadata}, indent=1
+    )
 
 
 def test_finding_marks_the_init_the_layer_and_the_activation():
@@ -120,6 +123,23 @@ def test_a_broken_import_does_not_stop_the_check():
     write("old.py", "def report(model):\n    print 'done'\n")
     report = lint_paths(write("model.py", BAD + "import old\nold.report(model)\n"))
     assert (places(report), report.problems) == ([("model.py", 4, "activation-mismatch")], [])
+
+
+def test_a_fault_in_the_linter_is_a_problem_with_that_file(monkeypatch):
+    monkeypatch.delenv("INITLINT_TRACEBACK", raising=False)
+    monkeypatch.setattr("initlint.lint.judge", lambda network: 1 / 0)
+    report = lint_paths([write("model.py", BAD), write("plain.py", "x = 1")])
+    assert report.paths == ["plain.py"]
+    assert report.problems[0].startswith(
+        "model.py: initlint failed on this file: ZeroDivisionError"
+    )
+
+
+def test_a_notebook_counts_as_a_user():
+    write("gate.py", uninitialized_parameter.BAD)
+    assert not lint_paths("gate.py").ok
+    write("use.ipynb", notebook("from gate import Router\nRouter(4, 2).weight.data.normal_()\n"))
+    assert lint_paths("gate.py").ok
 
 
 def test_a_missing_path_is_a_problem():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -66,6 +67,14 @@ class Checker:
                 result.problem = error
             except RecursionError:
                 cause = "nested too deep to follow. Simplify it or exclude the file."
+                result.problem = SourceError(path, "", cause)
+            except Exception as error:
+                # Any program at all may come in, and one that trips us must not stop the rest.
+                if os.environ.get("INITLINT_TRACEBACK"):
+                    raise
+                cause = (
+                    f"initlint failed on this file: {error!r}. Please report it, and exclude it."
+                )
                 result.problem = SourceError(path, "", cause)
         return self._results[path]
 

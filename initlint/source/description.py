@@ -211,6 +211,8 @@ NodeKind = Literal[
 
 # The name of a step that stands for a part of the model on which no verdict depends.
 UNWALKED = "unwalked"
+# The name of a step that may be anything, an activation or a norm included.
+UNRESOLVED = "unresolved"
 
 
 class Node:

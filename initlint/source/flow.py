@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from initlint.source.description import UNWALKED, Fans, Init, Node, Weight
+from initlint.source.description import UNRESOLVED, UNWALKED, Fans, Init, Node, Weight
 from initlint.source.issues import UseScheme
 from initlint.source.numbers import QUOTIENT, ROOT
 from initlint.theory.activations import ACTIVATIONS
@@ -113,7 +113,9 @@ def feeds_a_constant_layer(weight: Weight) -> bool:
 def activations_fed(weight: Weight) -> list[tuple[Node, Node]]:
     """Each use of the weight with the activation that it feeds; none if a norm may come first."""
     pairs = [(use, node) for use in layer_uses(weight) if use.fans for node in fed_by(use)]
-    if weight.normalised or any(node.kind == "norm" or node.name == "?" for _, node in pairs):
+    if weight.normalised or any(
+        node.kind == "norm" or node.name == UNRESOLVED for _, node in pairs
+    ):
         return []
     return [(use, node) for use, node in pairs if node.kind == "activation"]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from initlint.findings import SEVERITIES
 from initlint.source import flow
-from initlint.source.description import Network, Site, Weight
+from initlint.source.description import UNRESOLVED, Network, Site, Weight
 from initlint.source.issues import Issue, Judge, UseScheme
 from initlint.thresholds.source import MATRICES_IN_A_LAYER
 
@@ -112,7 +112,7 @@ def _note_sighting(outcome: Outcome, weight: Weight) -> None:
     outcome.weights[weight.site] = outcome.weights.get(weight.site, True) and is_hidden
     if weight.is_matrix and weight.learns:
         fed = [node for use in weight.uses for node in flow.fed_by(use)]
-        feeds_known = bool(weight.uses) and all(node.name != "?" for node in fed)
+        feeds_known = bool(weight.uses) and all(node.name != UNRESOLVED for node in fed)
         init_known = all(init.draw.kind != "unknown" for init in weight.starts)
         outcome.coverage[weight.site] = Coverage(init_known, feeds_known if is_suspect else None)
 
@@ -120,7 +120,7 @@ def _note_sighting(outcome: Outcome, weight: Weight) -> None:
 def _note_suspect(outcome: Outcome, weight: Weight) -> None:
     fed = flow.steps_fed(weight)
     wanted = {flow.scheme_for(node) for node in fed if node.kind == "activation"} - {None}
-    if any(node.name == "?" for node in fed):
+    if any(node.name == UNRESOLVED for node in fed):
         wanted.add(None)
     # An unknown tensor that is not called a weight, or a parameter in no product, is no layer.
     is_unseen = weight.assumed and weight.shape is None and not weight.name.endswith("weight")

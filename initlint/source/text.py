@@ -31,7 +31,7 @@ class Source:
     def __init__(self, path: str) -> None:
         self.path = path
         self.is_notebook = path.endswith(".ipynb")
-        data = _read(path, LARGEST_NOTEBOOK_BYTES if self.is_notebook else LARGEST_SOURCE_BYTES)
+        data = saved_bytes(path)
         # For each line of a notebook, its cell and its number there.
         self.cells: list[tuple[int, int]] = []
         self.encoding, self.saved = _decode(path, data)
@@ -58,6 +58,13 @@ class Source:
         text = self.lines[line - 1]
         return Span(self.path, first, column + 1, last, end_column + 1, text, label, cell)
 
+    def holds(self, span: Span) -> bool:
+        return self.lines[span.line - 1 : span.line] == [span.text]
+
+    def encodes_exactly(self) -> bool:
+        """A few legacy encodings spell one character in two ways."""
+        return self.saved.encode(self.encoding, "replace") == saved_bytes(self.path)
+
     def error(self, line: int, cause: str) -> SourceError:
         cell, line = self._locate(line)
         return SourceError(self.path, f":cell {cell}:{line}" if cell else f":{line}", cause)
@@ -66,7 +73,8 @@ class Source:
         return self.cells[min(line, len(self.cells)) - 1] if self.cells else (None, line)
 
 
-def _read(path: str, limit: int) -> bytes:
+def saved_bytes(path: str) -> bytes:
+    limit = LARGEST_NOTEBOOK_BYTES if path.endswith(".ipynb") else LARGEST_SOURCE_BYTES
     try:
         if not os.path.isfile(path) and os.path.exists(path):
             raise SourceError(path, "", "not a regular file. Name a source file or a folder.")

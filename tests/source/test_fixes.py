@@ -131,6 +131,13 @@ def test_nothing_changes_unasked(file, flags):
     assert file.read_text() == BAD
 
 
+def test_a_file_and_a_link_to_it_are_fixed_once(file):
+    file.write_text(BAD)
+    Path("link.py").symlink_to(file)
+    assert main(["lint", "--fix"]) == 0
+    assert (file.read_text(), Path("link.py").is_symlink()) == (GOOD, True)
+
+
 def test_the_diff_is_a_patch(file):
     file.write_bytes(BAD.rstrip().encode("utf-8-sig"))
     done = subprocess.run([sys.executable, "-m", "initlint", "lint", "--diff"], capture_output=True)

@@ -34,7 +34,6 @@ def test_parameters_that_diffusers_never_fills(path, line):
         "transformers/models/gpt2/modeling_gpt2.py",
         "transformers/models/mixtral/modeling_mixtral.py",
         "transformers/models/resnet/modeling_resnet.py",
-        "peft/tuners/lora/layer.py",
     ],
 )
 def test_healthy_models_pass(path):

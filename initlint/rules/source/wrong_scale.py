@@ -16,7 +16,7 @@ from initlint.source import flow
 from initlint.source.description import Fans, Init, Network, Weight
 from initlint.source.formulas import formulas, possible_fans, scale_of
 from initlint.source.issues import Issue
-from initlint.source.numbers import QUOTIENT, ROOT, Number
+from initlint.source.numbers import QUOTIENT, Number
 from initlint.thresholds.source import UNSCALED_GROWTH, UNSCALED_STD
 
 BAD = """\
@@ -130,7 +130,11 @@ def _unscaled(weight: Weight, init: Init, fan_in: Number) -> Fault | None:
         )
         return (what, SCALE_IT) if growth >= UNSCALED_GROWTH else None
     is_unit = std.known and std.value >= 1 and not std.marks & QUOTIENT
-    grows_with_fan = std.unknowns and std.unknowns == fan_in.unknowns and std.marks & ROOT
+    # √fan-in or √(fan-in / 2), where it should have been divided by.
+    grows_with_fan = (
+        std.unknowns == fan_in.unknowns
+        and std.value * UNSCALED_GROWTH > math.sqrt(abs(fan_in.value)) > UNSCALED_GROWTH
+    )
     return ("is not scaled down for its fan-in.", SCALE_IT) if is_unit or grows_with_fan else None
 
 

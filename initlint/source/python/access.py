@@ -7,7 +7,7 @@ from typing import Any
 
 from initlint.frameworks import operations as names
 from initlint.frameworks.initializers import TENSOR_METHODS
-from initlint.source.description import UNKNOWN, Site
+from initlint.source.description import UNKNOWN, UNRESOLVED, Site
 from initlint.source.numbers import Number
 from initlint.source.python import containers
 from initlint.source.python.libraries.assumed import assumed_method, pretrained, run_assumed
@@ -80,7 +80,9 @@ def unresolved(run: Run, name: str, arguments: Call, trusted: bool = False) -> A
         if names.plain_name(leaf) in names.COMPARISONS:
             return operate(run, leaf, arguments)
         kind: Any = "norm" if IS_NORM.search(leaf) else "opaque"
-        return step(kind, site, signals, "" if trusted else "?")
+        # An activation or a norm takes one signal; attention, a cache or a mask takes more.
+        may_be_anything = not trusted and len(signals) == 1 and "mask" not in leaf
+        return step(kind, site, signals, UNRESOLVED if may_be_anything else "")
     # Like calls get like names, and so the same stand-in if they turn out to be sizes.
     given = (value.name if type(value) is Unknown else value for value in values[:2])
     return Unknown(f"{name}({','.join(str(value) for value in given if is_literal(value))[-40:]})")

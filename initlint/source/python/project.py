@@ -10,12 +10,13 @@ from pathlib import Path
 
 from initlint.source.discovery import FOREIGN_FOLDERS, source_files
 from initlint.source.python.outline import Outline
-from initlint.source.text import Source, SourceError
+from initlint.source.text import Source, SourceError, saved_bytes
 from initlint.thresholds.source import FILES_KEPT, SEARCHES_WORTH_AN_INDEX
 
 ROOT_MARKERS = (".git", "pyproject.toml", "initlint.toml", "setup.py", "setup.cfg")
 IMPORTED = re.compile(rb"import[ \t]*(?:\([^)]*|[ \t*][^\n]*(?:(?:(?<=\\)|(?<=\\\r))\n[^\n]*)*)")
-SEPARATORS = bytes.maketrans(b"(),.;", b"     ")
+# With those of the JSON in which a notebook keeps its lines.
+SEPARATORS = bytes.maketrans(b'(),.;\\"', b" " * 7)
 
 
 def root_of(path: str, named_folder: str | None) -> str:
@@ -87,12 +88,9 @@ class Project:
     def _texts(self) -> dict[str, bytes]:
         texts = {}
         for path in source_files(self.root, unreadable=lambda _: None):
-            with suppress(OSError):
-                if path.endswith(".py"):
-                    with open(path, "rb") as file:
-                        texts[path] = file.read()
-                elif path.endswith(".ipynb") and (outline := self.outline(path)):
-                    texts[path] = outline.source.text.encode(errors="replace")
+            with suppress(SourceError):
+                if not path.endswith(".rs"):
+                    texts[path] = saved_bytes(path)
         return texts
 
     def files_naming(self, name: str) -> list[str]:

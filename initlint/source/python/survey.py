@@ -22,7 +22,8 @@ from initlint.source.python.outline import Block
 from initlint.source.python.project import Project
 from initlint.source.python.sessions import run_lone_fixture, run_test
 from initlint.source.python.syntax import Place
-from initlint.source.python.users import unapplied, users_of
+from initlint.source.python.unapplied import unapplied
+from initlint.source.python.users import users_of
 from initlint.source.text import SourceError
 from initlint.thresholds.source import STEPS_FOR_USERS, STEPS_TO_START, USER_HOPS
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tree_sitter import Node as Syntax
 
 from initlint.frameworks import candle as facts
-from initlint.source.description import Network, Node, Site, Weight, trial_of
+from initlint.source.description import UNRESOLVED, Network, Node, Site, Weight, trial_of
 from initlint.source.flow import upstream
 from initlint.source.numbers import Number, calculate, stand_in
 from initlint.source.rust.candle import (
@@ -267,7 +267,7 @@ class Evaluator:
             return None
         if isinstance(receiver, (Node, Weight)) or isinstance(first, Weight) or not args:
             return self.candle.on_signal(receiver, name, args, site)
-        return Node("opaque", site, [arg for arg in args if isinstance(arg, Node)], "?")
+        return Node("opaque", site, [arg for arg in args if isinstance(arg, Node)], UNRESOLVED)
 
     def _list_method(self, items: list[Any], name: str, first: Any) -> Any:
         if name in ("push", "add", "add_fn"):
@@ -297,7 +297,7 @@ class Evaluator:
                 step = self._call_closure(layer, [result]) if is_closure else None
                 result = step if is_closure else self.method(layer, name, [result], site)
         else:
-            result = Node("opaque", site, [as_node(result, site)], "?")
+            result = Node("opaque", site, [as_node(result, site)], UNRESOLVED)
         self._in_model = not outermost
         return result
 

@@ -88,6 +88,8 @@ def unlisted_class(dotted: str) -> Class:
     name = dotted.rpartition(".")[2]
     if name in PLAIN_TORCH_MODULES:
         return Class(name, [MODULE])
+    if dotted.startswith("transformers.") and "PreTrained" in name and "Config" not in name:
+        return model_hubs.PRETRAINED_MODEL
     is_harmless = name.endswith(("Mixin", "TestCase")) or name in standard.PLAIN_BASES
     if is_harmless:
         return Class("TestCase" if name.endswith("TestCase") else name)

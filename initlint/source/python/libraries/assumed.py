@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from initlint.frameworks.operations import words
-from initlint.source.description import LOADED, Site
+from initlint.source.description import LOADED, UNRESOLVED, Site
 from initlint.source.python.libraries.torch_layers import layer_class
 from initlint.source.python.libraries.torch_module import MODULE
 from initlint.source.python.objects import Class, Instance
@@ -88,6 +88,6 @@ def run_assumed(run: Run, unknown: Unknown, call: Call) -> Signal:
     run.run_unseen(unknown, call.site)
     inputs = [as_node(run, value, call.site) for value in call.args]
     # Marks the result as a model's output.
-    result = step("opaque", call.site, inputs, "?")
+    result = step("opaque", call.site, inputs, UNRESOLVED)
     result.node.weight = next(iter(weights_in(unknown)), None)
     return result

@@ -8,7 +8,7 @@ from typing import Any
 from initlint.frameworks import initializers
 from initlint.frameworks.layers import KERAS, WRAPPERS
 from initlint.frameworks.operations import plain_name
-from initlint.source.description import LOADED, Node, Weight
+from initlint.source.description import LOADED, UNRESOLVED, Node, Weight
 from initlint.source.flow import upstream
 from initlint.source.python.draws import read_call
 from initlint.source.python.libraries import declared
@@ -144,7 +144,7 @@ def _new_model(run: Run, call: Call) -> None:
 
 def _run_functional(run: Run, call: Call) -> Signal:
     run.runs_model = run.runs_model is not False
-    result = step("opaque", call.site, signals_in(call.values), "?")
+    result = step("opaque", call.site, signals_in(call.values), UNRESOLVED)
     weights: list[Weight] = weights_in(call.args[0])
     result.node.weight = weights[0] if weights else None
     return result

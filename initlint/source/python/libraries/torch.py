@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from initlint.frameworks import initializers
 from initlint.frameworks.operations import plain_name
 from initlint.source.description import EMPTY, UNKNOWN, channels_first_fans
-from initlint.source.numbers import IGNORED_SLOPE, Number
+from initlint.source.numbers import IGNORED_SLOPE
 from initlint.source.python.draws import read_call, torch_gain
 from initlint.source.python.libraries.layers import itself
 from initlint.source.python.libraries.numpy import PLAIN_ARRAYS, from_data, plain_array
@@ -26,7 +27,9 @@ from initlint.source.python.values import (
     weights_in,
 )
 
-SIZE_WORDS = ("dim", "size", "features", "channels", "hidden", "num", "n_", "units", "width")
+SIZE_NAME = re.compile(
+    r"(?:^|[._])(?:dim|size|features|channels|hidden|num|n|d|units|width|out|in)(?:_\w+)?$"
+)
 
 
 def initializer(name: str, extended: bool = False) -> Any:
@@ -95,8 +98,8 @@ def _legacy_tensor(run: Run, call: Call) -> Any:
     """`torch.Tensor(2, 3)` is empty memory, and `torch.Tensor([2, 3])` is data."""
 
     def is_size(value: Any) -> bool:
-        is_named = type(value) is Unknown and any(word in value.name for word in SIZE_WORDS)
-        return is_named or type(value) in (int, Number)
+        number = as_number(value)
+        return number is not None and all(map(SIZE_NAME.search, number.unknowns))
 
     if len(call.args) > 1 or (call.args and is_size(call.args[0])):
         return allocate(run, call.site, EMPTY, shape_from([tuple(call.args)]))

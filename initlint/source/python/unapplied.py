@@ -1,0 +1,90 @@
+"""Init functions that no code in the project names."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+
+from initlint.source.description import Unapplied
+from initlint.source.python.entries import start, value_of
+from initlint.source.python.outline import Block
+from initlint.source.python.project import Project
+from initlint.source.python.syntax import Place, chunk_of, init_calls
+from initlint.source.python.users import local_names, users_of
+
+# Python and pytest call their own kinds of function without naming them.
+INIT_NAME = re.compile(r"(?!__|test)\w*(?:init|reset_(?:param|weight)|xavier|glorot|kaiming)", re.I)
+# Any other decorator may register the function somewhere.
+PLAIN_DECORATOR = re.compile(r"@(?:staticmethod|classmethod|torch.no_grad\(\))|\s")
+FILLS = re.compile(r"(?:normal|uniform|orthogonal|constant|zeros)_\(")
+BUILDS = re.compile(r"\b(?:Linear|Conv\w*\dd|Embedding|Parameter)\(")
+LEAVES_EMPTY = re.compile(r"\b(?:empty|\w*Tensor)\(")
+
+
+def unapplied(project: Project, owner: Block) -> Iterator[Unapplied]:
+    """Those among a class's methods, or the function `owner` itself."""
+    is_class = owner.kind == "class"
+    for block in filter(_is_init, owner.children if is_class else [owner]):
+        if is_class:
+            # A tensor that stays empty is the graver finding, and enough.
+            is_idle = not LEAVES_EMPTY.search(owner.code) and not _method_is_named(
+                project, block, owner
+            )
+        else:
+            has_model = "weight" in block.words and BUILDS.search(block.outline.code)
+            is_idle = bool(has_model) and not _function_is_named(project, block)
+        if is_idle:
+            chunk = chunk_of(block)
+            if sites := tuple(Place(chunk, call) for call in init_calls(chunk.node.body)):
+                yield Unapplied(block.name, sites, _is_offered(block))
+
+
+def _is_init(block: Block) -> bool:
+    """Whether it fills layers that exist, and builds none."""
+    if block.kind != "def" or not INIT_NAME.match(block.name):
+        return False
+    is_plain = not PLAIN_DECORATOR.sub("", block.decorators)
+    return is_plain and bool(FILLS.search(block.code)) and not BUILDS.search(block.code)
+
+
+def _is_offered(block: Block) -> bool:
+    """Whether it is part of what a package offers to code that we cannot see."""
+    folder = os.path.dirname(block.outline.source.path)
+    return not block.name.startswith("_") and os.path.exists(os.path.join(folder, "__init__.py"))
+
+
+def _function_is_named(project: Project, block: Block) -> bool:
+    name, home = block.name, block.outline
+    in_string = re.search(rf"""["']{name}["']""", home.source.text)
+    if in_string or re.search(rf"\b{name}\b", home.code.replace(block.code, "")):
+        return True
+    others = filter(None, map(project.outline, project.files_naming(name)))
+    return any(other is not home and local_names(project, other, block, name) for other in others)
+
+
+def _method_is_named(project: Project, block: Block, owner: Block) -> bool:
+    name = block.name
+    mention = re.compile(rf"(?<!def )\b{name}\b")
+    # A statement that only names the method lacks the brackets that would call it.
+    if mention.search(re.sub(rf"(?m)^\s*self\.{name}\s*$", "", owner.code.replace(block.code, ""))):
+        return True
+    run, scope = start(project, owner)
+    for base in value_of(run, owner, scope).lineage[1:]:
+        if base.opaque or name in base.natives or (base.scope and name in _words(base.scope.block)):
+            return True
+    users = [user for nearby in (True, False) for user in users_of(project, owner, nearby)]
+    if any(mention.search(user.code) for user in users):
+        return True
+    # Code that takes any model may call a public method, unless it has one of that name itself.
+    on_any = re.compile(rf"(?<!\bself)(?<!super\(\))\.{name}\b")
+    paths = [] if name.startswith("_") else project.files_naming(name)
+    others = [o for o in map(project.outline, paths) if o and f"def {name}(" not in o.code]
+    return any(
+        on_any.search(outline.code) or re.search(rf"""["']{name}["']""", outline.source.text)
+        for outline in (block.outline, *others)
+    )
+
+
+def _words(block: Block | None) -> frozenset[str]:
+    return block.words if block else frozenset()
