@@ -44,7 +44,7 @@ def is_suspect(weight: Weight) -> bool:
         return False
     if not weight.learns or not (weight.is_matrix or weight.shape is None):
         return False
-    return any(_may_be_wrong(init, weight) for init in weight.chosen)
+    return any(_may_be_wrong(init, weight) for init in (*weight.chosen, weight.inits[-1]))
 
 
 def _may_be_wrong(init: Init, weight: Weight) -> bool:
@@ -129,9 +129,9 @@ def scheme_for(activation: Node) -> UseScheme | None:
 
 
 def reaches_a_layer(node: Node) -> bool:
+    later = downstream(node, lambda step: step.kind != "output")
     return any(
-        later.kind == "layer" or (later.kind, later.name) == ("opaque", UNWALKED)
-        for later in downstream(node)
+        step.kind == "layer" or (step.kind, step.name) == ("opaque", UNWALKED) for step in later
     )
 
 

@@ -96,4 +96,4 @@ def _is_plain_layer(weight: Weight) -> bool:
     """Whether nothing suggests that the zero is meant: no branch, product or single unit."""
     steps = [step for use in weight.uses for step in flow.downstream(use, flow.keeps_units_equal)]
     merges = any(step.kind in ("add", "multiply") and not flow.is_constant(step) for step in steps)
-    return not merges
+    return not merges and not (weight.shape and weight.shape[0].equals(1))

@@ -83,6 +83,7 @@ def _lost(network: Network) -> Iterator[Issue]:
             ):
                 loss = (
                     _on_copy(weight, init)
+                    or _on_temporary(weight, init)
                     or _replaced(weight, init)
                     or _overwritten(weight, init, position)
                 )
@@ -107,6 +108,14 @@ def _on_copy(weight: Weight, init: Init) -> Issue | None:
         ((weight.site, "the copy is made here"),),
         needs_full_view=True,
     )
+
+
+def _on_temporary(weight: Weight, init: Init) -> Issue | None:
+    is_kept = weight.role != "array" or weight.uses or any(other.read for other in weight.inits)
+    if is_kept or init.draw.kind != "scheme" or not init.constructors:
+        return None
+    message = "This fills a tensor that no layer is ever given."
+    return Issue("warning", init.site, "lost", message, "Fill the layer's own weight.")
 
 
 def _replaced(weight: Weight, init: Init) -> Issue | None:

@@ -59,7 +59,7 @@ def check(network: Network) -> Iterator[Issue]:
             "error",
             init.site,
             "leftover memory",
-            f"{weight.title if weight.name else 'This tensor'} is never filled, so it holds "
+            f"{weight.title if weight.name else 'A tensor here'} is never filled, so it holds "
             "whatever was in memory.",
             help,
             ((weight.site, "the tensor"), *((use.site, "used here") for use in weight.uses[:1])),

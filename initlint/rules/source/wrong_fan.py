@@ -41,9 +41,11 @@ NUMERATORS = (1, 2, 3, 6)
 def check(network: Network) -> Iterator[Issue]:
     for weight in network.matrices:
         fans = flow.true_fans(weight)
-        if fans is None or weight.role in ("embedding", "recurrent") or len(weight.chosen) != 1:
+        # A stack is often filled one matrix at a time.
+        inits = weight.inits[-1:] if weight.inits[-1].partial else weight.chosen
+        if fans is None or weight.role in ("embedding", "recurrent") or len(inits) != 1:
             continue
-        init = weight.chosen[0]
+        init = inits[0]
         used = _read_by_scheme(weight, init, fans) or _read_by_formula(weight, init, fans)
         if used is None or not _differ(used, fans.fan_in):
             continue
@@ -94,7 +96,7 @@ def _read_by_scheme(weight: Weight, init: Init, fans: Fans) -> Number | None:
 def _read_by_formula(weight: Weight, init: Init, fans: Fans) -> Number | None:
     readings = [f for f in formulas(init.draw, fans) if f.rooted and f.has(*NUMERATORS)]
     scale = scale_of(init.draw)
-    if init.draw.kind not in ("normal", "uniform") or scale.marks & CALLED_FAN_OUT:
+    if init.draw.kind not in ("normal", "uniform") or scale.marks & CALLED_FAN_OUT or init.partial:
         return None
     he = 2 if init.draw.kind == "normal" else 6
     if any(formula.mode != "fan_out" for formula in formulas(init.draw, fans)):

@@ -226,7 +226,7 @@ def _use_arrays(run: Interpreter, result: Any, scope: Scope, site: Site) -> None
                 v is result for v in keywords.values()
             )
             keywords[name] = named.get(name, result if is_holder else Unknown(name))
-        if weights_in(keywords):
+        if weights_in(keywords) or (isinstance(result, dict) and block.words & named.keys()):
             _end(signals_in(run.call(function, Call(site, [], keywords))), site)
 
 

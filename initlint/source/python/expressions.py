@@ -12,7 +12,7 @@ import libcst as cst
 from initlint.source.description import Site
 from initlint.source.numbers import LOOP_INDEX, Number
 from initlint.source.python import access, containers
-from initlint.source.python.objects import Class, Function, Scope, Super
+from initlint.source.python.objects import Class, Function, Instance, Scope, Super
 from initlint.source.python.operations import note_comparison
 from initlint.source.python.products import arithmetic
 from initlint.source.python.syntax import Place
@@ -282,7 +282,9 @@ def _comparison(run: Interpreter, node: cst.Comparison, scope: Scope) -> Any:
 
 
 def _compare(run: Interpreter, kind: type, left: Any, right: Any) -> bool | None:
-    if type(right) in (Class, str):
+    if type(left) is Instance and type(right) is Class:
+        run.class_tests.append(([left], right))
+    elif type(right) in (Class, str):
         run.class_tests.append((right, left) if kind is cst.In else (left, right))
     if kind in (cst.In, cst.NotIn):
         verdict = containers.contains(right, left)

@@ -136,6 +136,8 @@ class Interpreter(Run):
         if (is_errand and HOUSEKEEPING.search(function.name)) or self._errand_is_idle():
             return self.unresolved(function.name, call)
         receiver = call.get(0)
+        if function.decorated("abstractmethod"):
+            return self.unresolved(function.name, call)
         if self._recurs(function, receiver) or not self._parses(function.source):
             return self.unresolved("", call)
         if len(self._active) > CALL_DEPTH or self.steps > STEPS_PER_MODEL:
@@ -158,7 +160,7 @@ class Interpreter(Run):
         elif (leaving := statements.execute(self, node.body.body, scope)) is None:
             scope.results.append(None)
         elif leaving == "raise" and not scope.results:
-            scope.results.append(self.unresolved("", call, trusted=True))
+            scope.results.append(self.unresolved(function.name, call))
         self._active.pop()
         if starts_errand:
             self._errand = None

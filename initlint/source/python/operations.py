@@ -280,12 +280,14 @@ def index_tensor(run: Run, tensor: Tensor, key: Any, site: Site) -> Any:
 
 
 def note_comparison(run: Run, left: Any, right: Any) -> None:
-    """Note a test that checks a model's output against a value that no model produced."""
+    """Note a test that checks what a model gave against a value that no model produced."""
     if run.network.test and _from_model(left) != _from_model(right):
-        run.network.test.checks_by_hand |= bool(signals_in([left, right]))
+        run.network.test.checks_by_hand = True
 
 
 def _from_model(value: Any) -> bool:
+    if type(value) is Unknown:
+        return value.name.endswith("grad")
     if type(value) is Tensor:
         return value.origin.role != "array"
     nodes: list[Node] = signals_in(value)

@@ -70,6 +70,7 @@ class Run(ABC):
         self.entered: set[Block] = set()
         # The classes that this run is about, which are built even if nothing looks into them.
         self.focus: Collection[Block] = ()
+        self.in_module = False
         self.steps = 0
         # Grows whenever a new weight is met, which tells a loop that it is getting somewhere.
         self.progress = 0

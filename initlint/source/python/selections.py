@@ -13,6 +13,14 @@ from initlint.source.python.syntax import Place, init_calls
 from initlint.source.python.tensors import Tensor
 from initlint.source.python.values import reachable
 
+# What a test for a layer's class may be given by mistake. A list stands for `m == nn.Linear`.
+NEVER_LAYERS = {
+    Tensor: "parameters",
+    tuple: "(name, layer) pairs",
+    str: "names",
+    list: "layers, which never equal a class",
+}
+
 
 class Selections:
     def __init__(self) -> None:
@@ -44,7 +52,7 @@ def _miss(tests: list[tuple[Any, Any]], instances: list[Instance]) -> tuple[str,
     if not wanted:
         return None
     if any(type(w) is Class for _, w in tests):
-        for kind, found in ((Tensor, "parameters"), (tuple, "(name, layer) pairs"), (str, "names")):
+        for kind, found in NEVER_LAYERS.items():
             if all(type(subject) is kind for subject in subjects):
                 return wanted[0], found, None
     by_name = [s.name if type(s) is Class else s for s in subjects if type(s) in (Class, str)]

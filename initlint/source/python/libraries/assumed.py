@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from initlint.frameworks.operations import words
+from initlint.frameworks.operations import CASTS, plain_name, words
 from initlint.source.description import LOADED, UNRESOLVED, Site
 from initlint.source.python.libraries.torch_layers import layer_class
 from initlint.source.python.libraries.torch_module import MODULE
@@ -17,7 +17,7 @@ from initlint.source.python.values import ABSENT, Call, Unknown, reachable, weig
 # Only a model has these methods.
 MODEL_METHODS = words(
     """parameters named_parameters modules named_modules children named_children state_dict
-    load_state_dict"""
+    load_state_dict to_empty"""
 )
 SAME_MODEL = frozenset({"eval", "train", "requires_grad_"})
 RUNNING = frozenset({"forward", "generate", "predict", "encode", "decode", "sample"})
@@ -78,8 +78,14 @@ def assumed_method(run: Run, receiver: Unknown, name: str, call: Call) -> Any:
         return run_assumed(run, receiver, call)
     is_apply = name == "apply" and len(call.values) == 1 and not signals_in(call.args)
     if name not in MODEL_METHODS and not is_apply:
+        if receiver.model and plain_name(name) not in CASTS:
+            run.hand_over(name, Call(call.site, [receiver]), trusted=False)
         return ABSENT
     model = receiver.model or _assume_model(run, receiver, call.site, GENERIC_PARTS)
+    if name == "to_empty" and receiver.name.endswith(")"):
+        # Built here, so whatever fills it from now on is in view.
+        for weight in weights_in(model):
+            weight.assumed, weight.name = False, ""
     result = run.unobserved(lambda: model.method(run, name, call))
     return receiver if result is model else result
 

@@ -29,7 +29,15 @@ from initlint.source.python.libraries.layers import (
 )
 from initlint.source.python.objects import Instance
 from initlint.source.python.run import Run
-from initlint.source.python.tensors import Tensor, allocate, copy_values, fill, signals_in, step
+from initlint.source.python.tensors import (
+    Signal,
+    Tensor,
+    allocate,
+    copy_values,
+    fill,
+    signals_in,
+    step,
+)
 from initlint.source.python.values import (
     ABSENT,
     Call,
@@ -151,7 +159,13 @@ def _call(run: Run, call: Call) -> Any:
     forward = module.lookup(run, "forward", call.site)
     if forward is ABSENT:
         return run.unresolved("", call.rest)
-    return run.call(forward, with_signals(run, call).rest)
+    is_outermost, run.in_module = not run.in_module, True
+    result = run.call(forward, with_signals(run, call).rest)
+    run.in_module = not is_outermost
+    # A generator's last layer is its head, though a discriminator takes what it gives.
+    if is_outermost and type(result) is Signal and sum(w.is_matrix for w in weights_in(module)) > 1:
+        return step("output", call.site, [result.node])
+    return result
 
 
 def _load_state(run: Run, call: Call) -> Any:
@@ -292,6 +306,12 @@ def _part(run: Run, call: Call) -> Any:
     return found
 
 
+def _each_part(run: Run, call: Call) -> Items:
+    parts = run.items(call.args[0].parts or ())
+    parts.name, parts.sweeps = call.args[0].parts.name if parts else "", True
+    return parts
+
+
 def _set_part(run: Run, call: Call) -> None:
     containers.set_index(run, call.args[0].parts, call.get(1), call.get(2))
 
@@ -315,7 +335,7 @@ LISTS: dict[str, Handler] = {
     "insert": _insert,
     "__getitem__": _part,
     "__setitem__": _set_part,
-    "__iter__": lambda run, call: call.args[0].parts or run.items(),
+    "__iter__": _each_part,
 }
 DICTS: dict[str, Handler] = {
     "__init__": _update,
