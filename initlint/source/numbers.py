@@ -13,14 +13,12 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from zlib import crc32
 
-from initlint.thresholds.source import ASSUMED_COUNT, FORMULA_TOLERANCE
+from initlint.thresholds.source import ASSUMED_COUNT, FORMULA_TOLERANCE, MOST_TERMS
 
 # What took part in a number, as bits of `Number.marks`.
 ROOT, QUOTIENT, SUM, AXIS, GAIN, LOOP_INDEX, CALLED_FAN_IN, CALLED_FAN_OUT, IGNORED_SLOPE = (
     1 << bit for bit in range(9)
 )
-# More than any formula for a scale has.
-MOST_TERMS = 16
 NO_NAMES: frozenset[str] = frozenset()
 OPERATIONS: dict[str, Callable[[float, float], float]] = {
     "+": operator.add,

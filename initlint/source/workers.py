@@ -14,13 +14,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from initlint.findings import InitlintError
 from initlint.source.checker import Checker, Result
-from initlint.thresholds.source import BYTES_WORTH_A_POOL, RECURSION_LIMIT
+from initlint.thresholds.source import BATCHES_PER_WORKER, BYTES_WORTH_A_POOL, RECURSION_LIMIT
 
 if TYPE_CHECKING:
     from initlint.source.issues import Judge
 
-# Small enough to share the work evenly, and large enough for neighbours to share their imports.
-BATCHES_PER_WORKER = 24
 # What a worker process has read, kept from one batch to the next.
 _kept: dict[str, Checker] = {}
 

@@ -26,7 +26,7 @@ ASSUMED_LENGTH = 3
 
 # Bounding the interpreter. Past these it treats code as unresolved, and stays quiet about it.
 
-# Statements for one model. The largest models in transformers and diffusers take about half.
+# Statements for one model. About a second of work, and more than most whole models take.
 STEPS_PER_MODEL = 30_000
 # A counting loop that has taken this many statements skips to its last round.
 STEPS_PER_LOOP = 600
@@ -39,12 +39,19 @@ STEPS_PER_IDLE_CALL = 300
 IDLE_ROUNDS = 3
 # Items kept of a range or a repeated list; real stacks of layers are shorter.
 MOST_ITEMS = 256
+# Models nest a dozen deep; each level takes about twenty of our own frames.
 CALL_DEPTH = 40
 # Values that one variable may stand for after unknown branches.
 MOST_ALTERNATIVES = 8
 # A definition with up to this many weight matrices is a layer or a helper: its users decide what
 # it feeds. A larger one is a model, whose last layer is taken for a head.
 MATRICES_IN_A_LAYER = 3
+# No name is longer; without a bound, a loop could double a string until memory ran out.
+LONGEST_STRING = 500
+# Past this, an integer is no size, and arithmetic on it could take long.
+LARGEST_INTEGER = 2**64
+# Operands that a number remembers: more than any formula for a scale has.
+MOST_TERMS = 16
 # How many files away, and for how many statements in all, to follow the users of one file's code.
 USER_HOPS = 6
 STEPS_FOR_USERS = 40_000
@@ -53,7 +60,7 @@ STEPS_TO_START = 200
 
 # Refusing input
 
-# Ten times the largest hand-written module that we have met.
+# Some 250,000 lines: only generated code is larger.
 LARGEST_SOURCE_BYTES = 10 * 2**20
 # Notebooks also hold their outputs, which are never parsed as code.
 LARGEST_NOTEBOOK_BYTES = 200 * 2**20
@@ -64,9 +71,13 @@ RECURSION_LIMIT = 10_000
 
 # Speed
 
+# A test that makes a constant gives it to the model within this many lines.
+NEARBY_LINES = 4
 # Listing every import of a project costs about as much as this many searches of its text.
 SEARCHES_WORTH_AN_INDEX = 20
 # Parsed files kept for their neighbours to import. A tree takes several megabytes.
 FILES_KEPT = 150
-# Starting worker processes costs about as much as linting this much source.
+# Each worker imports libcst and reads shared files anew, which pays from about this much source.
 BYTES_WORTH_A_POOL = 1_000_000
+# Batches small enough to share evenly, and large enough for neighbours to share their imports.
+BATCHES_PER_WORKER = 24

@@ -22,14 +22,12 @@ from initlint.source.python.values import (
     present,
     weights_in,
 )
-from initlint.thresholds.source import MOST_ITEMS
+from initlint.thresholds.source import LONGEST_STRING, MOST_ITEMS
 
 STRING_METHODS = words(
     """lower upper strip lstrip rstrip startswith endswith find rfind count split rsplit partition
     rpartition removeprefix removesuffix isdigit capitalize title"""
 )
-# No name is longer; without a bound, a loop could double a string until memory ran out.
-LONGEST_STRING = 500
 
 
 def as_count(run: Run, value: Any) -> int | None:

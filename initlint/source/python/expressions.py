@@ -29,6 +29,7 @@ from initlint.source.python.values import (
     plain,
     truth,
 )
+from initlint.thresholds.source import LARGEST_INTEGER
 
 if TYPE_CHECKING:
     from initlint.source.python.interpreter import Interpreter
@@ -54,8 +55,6 @@ ORDERINGS = {
 }
 CONSTANTS = {"True": True, "False": False, "None": None}
 QUOTED = re.compile(r"""[rRuU]?("{3}|'{3}|"|')(.*)\1""", re.DOTALL)
-# Past this, an integer is no size, and arithmetic on it could take long.
-LARGEST_INTEGER = 2**64
 
 
 def evaluate(run: Interpreter, node: Any, scope: Scope) -> Any:

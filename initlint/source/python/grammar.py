@@ -1,4 +1,4 @@
-"""Checking syntax with CPython's parser, which is twenty times as fast as libcst's."""
+"""Checking syntax with CPython's parser, which is over ten times as fast as libcst's."""
 
 from __future__ import annotations
 

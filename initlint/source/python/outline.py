@@ -9,9 +9,13 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from initlint.source.text import Source
 from initlint.thresholds.source import DEEPEST_CHAIN
+
+if TYPE_CHECKING:
+    from initlint.source.python.syntax import Chunk
 
 STRING_OR_COMMENT = re.compile(
     r'''#[^\n]*|"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""|"[^"\\\n]*(?:\\.[^"\\\n]*)*"'''
@@ -96,6 +100,7 @@ class Block:
         self.outline, self.parent, self.starts, self.end = outline, parent, starts, end
         self.start = starts[0][0] if parent else 0
         self.kind = self.name = ""
+        self.chunk: Chunk | None = None
         # Where the statement's own line stands in `starts`, after any decorators.
         self.header = 0
         if parent:

@@ -11,6 +11,7 @@ import libcst as cst
 
 from initlint.findings import Span
 from initlint.source.python.outline import DEFINITION, Block
+from initlint.thresholds.source import DEEPEST_CHAIN
 
 # An indented block parses under this line with its columns unchanged.
 OPENER = "if 1:\n"
@@ -33,7 +34,7 @@ class Chunk:
         indent = first[: len(first) - len(first.lstrip())].rpartition("\f")[2]
         if block.kind == "class" and len(block.starts) > block.header + 1:
             text += indent + " pass\n"
-        if len(text) > 1000:
+        if len(text) > DEEPEST_CHAIN:
             block.check_depth()
         self._line_offset = start - bool(indent)
         try:
@@ -62,10 +63,8 @@ class Chunk:
 
 def chunk_of(block: Block) -> Chunk:
     """Parsed once, so that a site is the same object for every model that reaches it."""
-    chunk: Chunk | None = block.__dict__.get("chunk")
-    if chunk is None:
-        chunk = block.__dict__["chunk"] = Chunk(block)
-    return chunk
+    block.chunk = block.chunk or Chunk(block)
+    return block.chunk
 
 
 class Place(NamedTuple):

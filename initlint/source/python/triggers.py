@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from initlint.source.python.harness import is_among_tests, is_harness, serves_tests
 from initlint.source.python.outline import Block, Outline
+from initlint.thresholds.source import NEARBY_LINES
 
 FRAMEWORK_WORDS = ("torch", "numpy", "keras", "tensorflow", "jax", "flax", "cupy", "import *")
 MODEL_WORDS = (".weight", ".parameters(", "init_weights", "weights_init", "zero_")
@@ -74,8 +75,6 @@ MAKES_CONSTANT = re.compile(r"[zZ]eros?(?!_grad)|[oO]nes|[cC]onstant|full(?:_lik
 HANDLES_WEIGHTS = re.compile(
     r"[wW]eight|[pP]aram|kernel|init|state|tree|\.data|variables|\b[Ww]\d?\b|zero(?!s|_grad)\w+\("
 )
-# A test that makes a constant gives it to the model within this many lines.
-NEARBY_LINES = 4
 
 
 def may_matter(source_text: str, path: str) -> bool:

@@ -148,7 +148,7 @@ def _checkpoint(run: Run, call: Call) -> Any:
     return run.call(call.get(0), Call(call.site, call.args[1:]))
 
 
-def _shared(run: Run, call: Call) -> Any:
+def _sharded(run: Run, call: Call) -> Any:
     """Sharding wrappers, which may be told how to fill the model."""
     if "param_init_fn" in call.keywords or call.open:
         run.hand_over("init", call, trusted=False)
@@ -168,7 +168,7 @@ FUNCTIONS: dict[str, Handler] = {
     "skip_init": _skip_init,
     "weight_norm": _normalising(recomputes=True),
     "spectral_norm": _normalising(recomputes=False),
-    **dict.fromkeys(("FullyShardedDataParallel", "fully_shard"), _shared),
+    **dict.fromkeys(("FullyShardedDataParallel", "fully_shard"), _sharded),
     **dict.fromkeys(("Tensor", "FloatTensor", "DoubleTensor", "HalfTensor"), _legacy_tensor),
     **dict.fromkeys((*PLAIN_ARRAYS, "LongTensor", "BoolTensor", "nonzero"), plain_array),
 }

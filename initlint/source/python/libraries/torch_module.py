@@ -242,7 +242,7 @@ def _missing(run: Run, call: Call) -> Any:
     return ABSENT
 
 
-def _replacing(run: Run, call: Call) -> None:
+def _assigning(run: Run, call: Call) -> None:
     old, new = call.args[1:]
     if old is None:
         return
@@ -257,7 +257,7 @@ MODULE = library_class(
     __init__=nothing,
     __call__=_call,
     __missing__=_missing,
-    __assigning__=_replacing,
+    __assigning__=_assigning,
     apply=_apply,
     state_dict=lambda run, call: _state(call.args[0]),
     load_state_dict=_load_state,
