@@ -46,6 +46,10 @@ ORTHOGONAL_DISPERSION = 0.02
 
 # An unnamed, bias-free matrix this near std 1 is an embedding at PyTorch's default.
 UNIT_STD_TOLERANCE = 0.2
+# Masks and identities have a variance this near the most that their mean allows.
+BINARY_TOLERANCE = 1e-4
+# Sines and cosines peak this near 1, and their mean square is this near one half.
+SINUSOID_PEAK_TOLERANCE, SINUSOID_POWER_TOLERANCE = 1e-3, 0.03
 # Both axes of a stacked expert are at least this long, and few kernels are.
 MIN_STACKED_WIDTH = 32
 # A low-rank factor's inner width is at most this share of its outer one.
@@ -66,6 +70,8 @@ MAX_PADDING_ROWS = 2
 TRAINED_SHARE = 0.7
 # ...and of matrices that must look as drawn for it to be fresh, since faults also look moved.
 FRESH_SHARE = 0.5
+# A fresh file may have this share of odd norms, such as planted or loaded ones.
+ODD_NORMS_SHARE = 0.1
 # In coarser types than this, many optimiser steps leave a gain at exactly 1.
 FINE_EPSILON = 1e-6
 # Smaller matrices say too little about their distribution to vote.
@@ -94,9 +100,10 @@ SENSIBLE_RATIOS = (0.2, 2.0)
 ROUND_DIGITS = (1, 2, 5, 6, 10)
 # Four times Kaiming, and Xavier with the largest gain in use (4, for sigmoid).
 MAX_FRESH_RATIO = 5.7
-# Fixed stds up to Keras's 0.05 are conventions however wide the layer, as is Inception's 0.1
-# on a convolution whose norm undoes its scale.
+# Fixed stds up to Keras's 0.05 are conventions, however wide the layer...
 MAX_CONVENTIONAL_STD = 0.06
+# ...and so is Inception's 0.1, on a convolution whose norm undoes its scale.
+MAX_STD_BEFORE_NORM = 0.12
 # A unit normal is already a mistake at a lower ratio than other stds.
 MAX_UNIT_NORMAL_RATIO = 3.0
 # Above this ratio, a variance passed as a std does too little harm to tell from a choice.

@@ -131,7 +131,7 @@ def _change(reading: Pass, tensor: Tensor, old: StoredTensor) -> Change:
         spreads = np.sqrt((was_was - sum_was**2) * (now_now - sum_now**2))
         correlation = np.clip((was_now - sum_was * sum_now) / spreads, -1, 1)
         relative = np.sqrt(delta_delta / was_was) if delta_delta else 0.0
-    defined = spreads > limits.COLLAPSED_SPREAD * math.sqrt(was_was * now_now)
+        defined = spreads > limits.COLLAPSED_SPREAD * np.sqrt(was_was * now_now)
     status = "moved" if moved else "unmoved"
     return Change(status, float(relative), float(correlation) if defined else math.nan)
 

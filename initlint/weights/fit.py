@@ -122,6 +122,8 @@ def without_padding(seen: Statistics) -> Statistics:
 
 def is_round(seen: Statistics, schemes: list[str]) -> bool:
     """Whether the std, or the bound or sigma behind it, is one that people type, such as 0.02."""
+    if not limits.COLLAPSED_RATIO < seen.rms < limits.STRAY_MAGNITUDE:
+        return False
     per_std = {"uniform": BOUND_PER_STD, "trunc_normal": 1 / TRUNCATED_STD}
     factors = [1.0, *(per_std[name] for name in schemes if name in per_std)]
     return any(shapes.has_std(seen, _nearest_round(seen.rms * f) / f) for f in factors)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from initlint.checkpoints.stored import StoredTensor
@@ -37,13 +38,12 @@ class Neighbours(NamedTuple):
     shapes: Mapping[tuple[str, str], Shape]
     hidden_size: object
     has_conv1d: bool
+    # Bare matrices such as W1 and W2 chain as (in, out), for `x @ W`.
+    bare_inputs_first: bool
 
     def bias_of(self, name: Name) -> Shape | None:
-        leaf = name.leaf.replace("weight", "bias")
-        own = self.shapes.get((name.layer, leaf)) if leaf != name.leaf else None
-        if own is None and name.is_layer_weight:
-            return self.shapes.get((name.layer, "bias"), self.shapes.get((name.layer, "b")))
-        return own
+        found = (self.shapes.get((name.layer, leaf)) for leaf in name.bias_leaves)
+        return next((shape for shape in found if shape is not None), None)
 
 
 def neighbours_of(
@@ -55,7 +55,22 @@ def neighbours_of(
         layer.endswith(("c_attn", "c_fc")) and len(shape) == 2 and shape[0] < shape[1]
         for (layer, _), shape in shapes.items()
     )
-    return Neighbours(shapes, hidden_size, conv1d)
+    bare = [(n, t.shape) for t, n in zip(tensors, names, strict=True) if _is_bare(t.shape, n)]
+    votes = sum(
+        (shape[1] == after[0]) - (shape[0] == after[1])
+        for (name, shape), (following, after) in pairwise(bare)
+        if name.series == following.series
+    )
+    return Neighbours(shapes, hidden_size, conv1d, votes > 0)
+
+
+def _is_bare(shape: Shape, name: Name) -> bool:
+    return (
+        len(shape) == 2
+        and name.number is not None
+        and "weight_" not in name.leaf
+        and name.leaf != "weight"
+    )
 
 
 def layout_of(tensor: StoredTensor, name: Name, neighbours: Neighbours) -> Layout | None:
@@ -82,6 +97,8 @@ def _inputs_first(shape: Shape, name: Name, bias: Shape | None, neighbours: Neig
     if bias and shape[0] != shape[-1] and bias[-1] in (shape[0], shape[-1]):
         # A transposed convolution's bias follows axis 1, which may equal the kernel's width.
         return bias[-1] == shape[-1] and (len(shape) == 2 or bias[-1] != shape[1])
+    if _is_bare(shape, name):
+        return neighbours.bare_inputs_first
     return neighbours.has_conv1d and name.has(known.CONV1D)
 
 

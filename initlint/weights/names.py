@@ -70,6 +70,14 @@ class Name:
         """The main weight of a standard layer, by its leaf."""
         return self.leaf in known.WEIGHT_LEAVES or self.leaf.endswith("_kernel")
 
+    @property
+    def bias_leaves(self) -> list[str]:
+        """What its bias may be called, in the same layer."""
+        leaves = [self.leaf.replace("weight", "bias")]
+        if self.is_layer_weight or self.leaf in known.GAIN_LEAVES:
+            leaves += ["bias", "beta", "b", "offset"]
+        return [leaf for leaf in leaves if leaf != self.leaf]
+
     def has(self, words: frozenset[str]) -> bool:
         """Whether the layer's own name holds one of the words."""
         return not self.own.isdisjoint(words)

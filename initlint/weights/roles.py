@@ -10,6 +10,7 @@ from initlint.frameworks import tensor_names as known
 from initlint.thresholds import weights as limits
 from initlint.weights.names import Name
 from initlint.weights.statistics import Statistics
+from initlint.weights.structure import Structure
 from initlint.weights.tensor import LAYERS, Tensor
 
 ADAPTER_PART = re.compile(rf"(?:^|(?<=\.))(?:{known.ADAPTER_PART})")
@@ -24,13 +25,11 @@ def assign_roles(tensors: list[Tensor], is_adapter: bool) -> None:
     conventional = any(_names_a_weight(tensor.parsed) for tensor in tensors)
     for tensor in tensors:
         name = tensor.parsed
-        leaves = [name.leaf.replace("weight", "bias")]
-        if name.is_layer_weight or name.leaf in known.GAIN_LEAVES:
-            leaves += ["bias", "beta", "b", "offset"]
-        found = (by_place.get((name.layer, leaf)) for leaf in leaves if leaf != name.leaf)
+        found = (by_place.get((name.layer, leaf)) for leaf in name.bias_leaves)
         tensor.bias = next(filter(None, found), None)
         tensor.role = tensor.stored.role or _role(tensor, conventional, is_adapter)
     _find_unnamed_embeddings(tensors)
+    _find_unnamed_adapters(tensors)
 
 
 def adapter_place(name: str) -> tuple[str, str]:
@@ -52,9 +51,7 @@ def _role(tensor: Tensor, conventional: bool, is_adapter: bool) -> str:
         return "variance"
     if name.leaf not in known.WEIGHT_LEAVES and _is_mask(tensor):
         return "mask"
-    if name.leaf == "bias" or (
-        name.leaf not in known.WEIGHT_LEAVES and BIAS_LEAF.fullmatch(name.leaf)
-    ):
+    if BIAS_LEAF.fullmatch(name.leaf):
         return "bias"
     if ADAPTER_PART.search(tensor.name):
         return "adapter"
@@ -97,7 +94,7 @@ def _is_binary(seen: Statistics) -> bool:
         return False
     end = seen.low + seen.high
     share = seen.mean / end
-    return math.isclose((seen.std / end) ** 2, share * (1 - share), rel_tol=1e-4)
+    return math.isclose((seen.std / end) ** 2, share * (1 - share), rel_tol=limits.BINARY_TOLERANCE)
 
 
 def _is_fixed(seen: Statistics, named_weight: bool) -> bool:
@@ -106,8 +103,11 @@ def _is_fixed(seen: Statistics, named_weight: bool) -> bool:
         return False
     if _is_binary(seen):
         return seen.high == 1
-    unit_circle = abs(seen.peak - 1) < 1e-3 and seen.low < 0 and abs(seen.rms**2 - 0.5) < 0.03
-    return unit_circle and (seen.high == 1 or not named_weight)
+    if abs(seen.peak - 1) > limits.SINUSOID_PEAK_TOLERANCE or seen.low >= 0:
+        return False
+    # A table named `weight` must hold cos 0 exactly.
+    exact = seen.high == 1 or not named_weight
+    return exact and abs(seen.rms**2 - 0.5) < limits.SINUSOID_POWER_TOLERANCE
 
 
 def _is_centred(seen: Statistics | None) -> bool:
@@ -147,6 +147,18 @@ def _table_role(tensor: Tensor, standard: bool) -> str | None:
     if embedding:
         return "embedding" if standard or name.leaf in ("embedding", "embeddings") else "position"
     return None
+
+
+def _find_unnamed_adapters(tensors: list[Tensor]) -> None:
+    """A product of two thin factors is an adapter if, in any block, one of them is zero."""
+    zeros = [t for t in tensors if t.is_layer and t.stats.zero and t.role != "recurrent"]
+    structure = Structure(tensors if zeros else [])
+    pairs = [(layer, partner) for layer in zeros if (partner := structure.other_factor(layer))]
+    # The layers of one Sequential share a family, so the shape must agree too.
+    kinds = {(factor.parsed.family, factor.stored.shape) for pair in pairs for factor in pair}
+    for tensor in tensors if kinds else ():
+        if tensor.is_layer and (tensor.parsed.family, tensor.stored.shape) in kinds:
+            tensor.role = "adapter"
 
 
 def _find_unnamed_embeddings(tensors: list[Tensor]) -> None:

@@ -23,26 +23,26 @@ def infer_stage(tensors: Sequence[Tensor]) -> str:
     norms_moved = share([_norm_has_moved(gain) for gain in gains])
     if norms_moved >= limits.TRAINED_SHARE:
         return "trained"
-    # Any optimiser step moves these, so they vouch for the file where the matrices cannot.
-    unmoved_biases = share([bias.stats.constant for bias in biases]) > limits.TRAINED_SHARE
     fine = (
         share([t.stats.epsilon < limits.FINE_EPSILON for t in matrices or gains])
         > limits.FRESH_SHARE
     )
-    telling = fine or all(gain.bias is not None for gain in gains)
-    unmoved_gains = bool(gains) and telling and norms_moved < 1 - limits.WELL_TRAINED_SHARE
-    if moved >= limits.TRAINED_SHARE:
-        return "unknown" if unmoved_biases or unmoved_gains else "trained"
-    if moved > limits.FRESH_SHARE or norms_moved > 1 - limits.WELL_TRAINED_SHARE:
-        return "unknown"
-    bounded = share([has_intact_bound(matrix) for matrix in matrices]) >= limits.TRAINED_SHARE
-    drawn_gains = not gains and any(t.role == "gain" for t in sound)
-    # A norm or two in a part that never ran cannot vouch for many matrices that look moved.
-    enough = len(gains) + len(biases) >= moved * len(matrices)
-    proof = ((unmoved_biases or unmoved_gains) and enough) or drawn_gains or (bounded and fine)
-    # A new adapter has a constant factor; one without was trained on this untouched base.
+    odd_norms = norms_moved > limits.ODD_NORMS_SHARE
+    # Any optimiser step moves biases, and gains unless rounding hides it.
+    telling_gains = bool(gains) and (fine or all(gain.bias is not None for gain in gains))
+    unmoved_biases = share([bias.stats.constant for bias in biases]) > limits.TRAINED_SHARE
+    unmoved_vectors = unmoved_biases or (telling_gains and not odd_norms)
+    if moved >= limits.TRAINED_SHARE and not unmoved_vectors:
+        return "trained"
+    # A new adapter has a constant factor; one without was trained, on a base that was not.
     adapters = [tensor.stats.constant for tensor in sound if tensor.role == "adapter"]
-    return "init" if proof and (any(adapters) or not adapters) else "unknown"
+    if moved > limits.FRESH_SHARE or odd_norms or (adapters and not any(adapters)):
+        return "unknown"
+    # A norm or two in a part that never ran cannot vouch for many matrices that look moved.
+    vouched = unmoved_vectors and len(gains) + len(biases) >= moved * len(matrices)
+    bounded = fine and share([has_intact_bound(t) for t in matrices]) >= limits.TRAINED_SHARE
+    all_gains_drawn = not gains and any(tensor.role == "gain" for tensor in sound)
+    return "init" if vouched or bounded or all_gains_drawn else "unknown"
 
 
 def share(flags: Sequence[bool]) -> float:

@@ -41,7 +41,7 @@ class Structure:
         return (
             self.is_last(layer)
             or is_named_zero(layer)
-            or self._is_factor(layer)
+            or ((other := self.other_factor(layer)) is not None and not is_faint(other))
             or self._is_side_output(layer)
             or (self._is_faint_in_every_block(layer) and self.could_end_branch(layer))
         )
@@ -150,19 +150,17 @@ class Structure:
         outnumbered = len(network.layers) - len(network.faint) >= 2 * len(family.layers)
         return listed and square and outnumbered and family.all_faint
 
-    def _is_factor(self, layer: Tensor) -> bool:
-        """One of two thin, bias-free siblings whose product is a low-rank update."""
+    def other_factor(self, layer: Tensor) -> Tensor | None:
+        """The sibling with which it makes a low-rank product, both being thin and bias-free."""
         inner, outer = sorted((layer.axes.inputs, layer.axes.outputs))
         siblings = self.group("parent", layer).layers
-        thin = inner <= min(limits.MAX_FACTOR_SHARE * outer, limits.MAX_FACTOR_RANK)
-        if layer.bias is not None or not thin or len(siblings) > limits.MAX_FACTOR_SIBLINGS:
-            return False
         # A wide MLP is thin too, but there the narrow width is the stream's, and the commoner.
-        if self._width_uses[inner] > self._width_uses[outer]:
-            return False
+        inside = layer.parsed.parent and self._width_uses[inner] <= self._width_uses[outer]
+        if not inside or not _is_thin(layer) or len(siblings) > limits.MAX_FACTOR_SIBLINGS:
+            return None
         first = inner == layer.axes.outputs
         partners = (t for t in siblings if (t.axes.inputs if first else t.axes.outputs) == inner)
-        return any(partner.bias is None and not is_faint(partner) for partner in partners)
+        return next(filter(_is_thin, partners), None)
 
     @cached_property
     def _width_uses(self) -> Counter[int]:
@@ -174,6 +172,12 @@ class Structure:
 
 def _place(grouping: Grouping, layer: Tensor) -> object:
     return layer.stored.component if grouping == "network" else getattr(layer.parsed, grouping)
+
+
+def _is_thin(layer: Tensor) -> bool:
+    inner, outer = sorted((layer.axes.inputs, layer.axes.outputs))
+    widest = min(limits.MAX_FACTOR_SHARE * outer, limits.MAX_FACTOR_RANK)
+    return layer.bias is None and 1 < inner <= widest
 
 
 def is_named_zero(layer: Tensor) -> bool:

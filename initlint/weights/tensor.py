@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from initlint.frameworks import tensor_names as known
 from initlint.theory.schemes import BOUND_PER_STD, stds_for
 
 if TYPE_CHECKING:
@@ -69,6 +70,11 @@ class Tensor:
     def is_layer(self) -> bool:
         """A measured weight matrix or kernel."""
         return self.role in LAYERS and self.is_matrix
+
+    @property
+    def scales_signal(self) -> bool:
+        """A layer whose scale is not divided out by weight or spectral normalisation."""
+        return self.is_layer and self.parsed.leaf not in known.NORMALISED_LEAVES
 
     @property
     def is_weight(self) -> bool:

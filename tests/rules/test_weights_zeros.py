@@ -54,11 +54,13 @@ def couplings():
     return stack_of(lambda: nn.Sequential(*(nn.Linear(*p) for p in ((8, 64), (64, 64), (64, 8)))))
 
 
+def bias_free(shapes):
+    return nn.ModuleDict({name: nn.Linear(*pair, bias=False) for name, pair in shapes.items()})
+
+
 def gated():
     shapes = {"w1": (32, 80), "w2": (80, 32), "w3": (32, 80)}
-    return stack_of(
-        lambda: nn.ModuleDict({n: nn.Linear(*s, bias=False) for n, s in shapes.items()})
-    )
+    return stack_of(lambda: bias_free(shapes))
 
 
 def same_width_throughout():
@@ -73,6 +75,17 @@ def unnumbered_blocks():
     torch.manual_seed(0)
     pairs = ({f"conv{n}": nn.Conv2d(16, 16, 3) for n in (1, 2)} for _ in range(2))
     return nn.ModuleDict(zip(("left", "right"), map(nn.ModuleDict, pairs), strict=True))
+
+
+def bare_matrices():
+    torch.manual_seed(0)
+    shapes = {"W1": (100, 60), "W2": (60, 40), "W3": (40, 10)}
+    return {name: torch.randn(shape) / shape[0] ** 0.5 for name, shape in shapes.items()}
+
+
+def wide_bias_free_mlps():
+    shapes = {"wide": (16, 64), "back": (64, 16)}
+    return stack_of(lambda: bias_free(shapes), norm=nn.RMSNorm(16))
 
 
 def word_vectors():
@@ -102,6 +115,8 @@ def autoencoder():
         (word_vectors, "context"),
         (couplings, r"2\.weight"),
         (gated, "w2"),
+        (bare_matrices, "W3"),
+        (wide_bias_free_mlps, "back"),
         (same_width_throughout, "emit"),
         (unnumbered_blocks, "conv2"),
     ],
@@ -129,10 +144,11 @@ def test_deliberate_zeros_pass(build, pattern, tmp_path):
         (residual_stack, r"stem\.weight"),
         (residual_stack, r"bn1\.weight"),
         (residual_stack, r"0\.bn2\.weight"),
-        (with_factors, "first|second"),
         (word_vectors, "weight"),
         (couplings, r"1\.weight"),
         (gated, "w1"),
+        (bare_matrices, "W1"),
+        (wide_bias_free_mlps, "wide"),
         (gated, "w[13]"),
         (same_width_throughout, r"entry\.weight"),
         (same_width_throughout, r"a\.weight"),
@@ -142,6 +158,13 @@ def test_deliberate_zeros_pass(build, pattern, tmp_path):
 def test_other_zeros_fail(build, pattern, tmp_path):
     tensors, names = zeroed(build(), pattern)
     assert faults(audit(tensors, tmp_path)).keys() == names
+
+
+def test_factors_under_any_name_are_an_adapter(tmp_path):
+    both = faults(audit(zeroed(with_factors(), "first|second")[0], tmp_path))
+    assert both == {f"stack.{n}.look.q.first.weight": "dead-adapter" for n in range(3)}
+    one_block = faults(audit(zeroed(with_factors(), r"1\.look\.q\.second")[0], tmp_path))
+    assert one_block == {"stack.1.look.q.second.weight": "dead-adapter"}
 
 
 def test_no_zero_is_deliberate_after_training(tmp_path):

@@ -8,9 +8,8 @@ blocks, and against the rest of the file. Embeddings may have nearly any scale.
 
 from __future__ import annotations
 
-from initlint.frameworks import tensor_names as known
 from initlint.rules.weights import Fault
-from initlint.theory.schemes import SCHEMES, stds_for
+from initlint.theory.schemes import SCHEMES
 from initlint.thresholds import weights as limits
 from initlint.weights.checkpoint import Checkpoint
 from initlint.weights.distributions import has_std
@@ -18,6 +17,7 @@ from initlint.weights.fit import is_even, is_round
 from initlint.weights.peers import Peers, apart
 from initlint.weights.stage import share, voters
 from initlint.weights.tensor import Tensor
+from initlint.weights.variances import variances_as_stds
 
 ORDER = 70
 BAD = "nn.init.normal_(model[2].weight)"
@@ -25,7 +25,6 @@ GOOD = "nn.init.kaiming_normal_(model[2].weight)"
 
 FRESH_REMEDY = "Scale it by its fans: `kaiming_normal_` before ReLU, `xavier_normal_` before tanh."
 TRAINED_REMEDY = "Look for a quantisation scale that was not applied, or a bad merge or conversion."
-VARIANCES = {"kaiming_normal": "Kaiming", "xavier_normal": "Xavier", "lecun_normal": "LeCun"}
 
 
 def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
@@ -33,7 +32,7 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
         return None
     if tensor.role in limits.MAX_RMS:
         return _against_reason(tensor, checkpoint)
-    if not _scales_signal(tensor) and tensor.role != "gain":
+    if not tensor.scales_signal and tensor.role != "gain":
         return None
     fresh = checkpoint.stage_of(tensor) == "init"
     if fresh and tensor.is_layer:
@@ -43,10 +42,6 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
         if fault := _against_fans(tensor, checkpoint):
             return fault
     return _against_peers(tensor, checkpoint, fresh)
-
-
-def _scales_signal(tensor: Tensor) -> bool:
-    return tensor.is_layer and tensor.parsed.leaf not in known.NORMALISED_LEAVES
 
 
 def _against_reason(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
@@ -72,19 +67,10 @@ def _against_fans(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
         f"fan-in {fan_in} calls for {due['kaiming_std']:.3g} (Kaiming) "
         f"or {due['xavier_std']:.3g} (Xavier)"
     )
-    if scheme := checkpoint.fact(_variances_as_stds).get(tensor):
+    if scheme := checkpoint.fact(variances_as_stds).get(tensor):
         message = f"has std {seen.rms:.3g}, which is {scheme}'s variance; {calls_for}."
         return Fault("warning", message, "Pass the square root of the variance as the std.")
-    ratio = (
-        seen.rms * min(fans.fan_in for fans in (tensor.axes.fans, *tensor.axes.other_fans)) ** 0.5
-    )
-    highest = limits.MAX_UNIT_NORMAL_RATIO if has_std(seen, 1.0) else limits.MAX_FRESH_RATIO
-    before_norm = tensor.role == "convolution" and tensor.bias is None
-    too_large = (
-        ratio > highest
-        and seen.rms > limits.MAX_CONVENTIONAL_STD * (2 if before_norm else 1)
-        and not _is_drawn_as_table(tensor, checkpoint)
-    )
+    too_large = _is_too_large(tensor) and not _is_drawn_as_table(tensor, checkpoint)
     too_small = (
         tensor.ratio < limits.MIN_FRESH_RATIO
         and not (seen.rms > limits.MIN_CHOSEN_STD and is_round(seen, tensor.schemes))
@@ -93,6 +79,14 @@ def _against_fans(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
     if too_large or too_small:
         return Fault("warning", f"has std {seen.rms:.3g} where {calls_for}.", FRESH_REMEDY)
     return None
+
+
+def _is_too_large(layer: Tensor) -> bool:
+    seen, fan_in = layer.stats, min(f.fan_in for f in (layer.axes.fans, *layer.axes.other_fans))
+    before_norm = layer.role == "convolution" and layer.bias is None
+    conventional = limits.MAX_STD_BEFORE_NORM if before_norm else limits.MAX_CONVENTIONAL_STD
+    highest = limits.MAX_UNIT_NORMAL_RATIO if has_std(seen, 1.0) else limits.MAX_FRESH_RATIO
+    return seen.rms > max(conventional, highest / fan_in**0.5)
 
 
 def _table_stds(checkpoint: Checkpoint) -> dict[tuple[int, ...], float]:
@@ -106,31 +100,8 @@ def _is_drawn_as_table(layer: Tensor, checkpoint: Checkpoint) -> bool:
     return std is not None and has_std(layer.stats, std) and checkpoint.structure.is_last(layer)
 
 
-def _variances_as_stds(checkpoint: Checkpoint) -> dict[Tensor, str]:
-    """A round or depth-scaled std can equal a variance by chance, so some other must as well."""
-    found: dict[Tensor, str] = {}
-    small = [
-        layer
-        for layer in filter(_scales_signal, checkpoint.tensors)
-        if layer.ratio < limits.MAX_VARIANCE_AS_STD_RATIO and not layer.parsed.has(known.QUERIES)
-    ]
-    for name, title in VARIANCES.items():
-        matches = [t for t in small if has_std(t.stats, stds_for(*t.axes.fans)[name] ** 2)]
-        odd = [layer for layer in matches if not is_round(layer.stats, layer.schemes)]
-        if any(_is_telling(layer, checkpoint) for layer in odd):
-            found = dict.fromkeys(matches if len(odd) > 1 else odd, title) | found
-    return found
-
-
-def _is_telling(layer: Tensor, checkpoint: Checkpoint) -> bool:
-    """Its std is known closely, and it is not of the kinds that are scaled down on purpose."""
-    structure = checkpoint.structure
-    scaled_down = structure.is_last(layer) or structure.could_end_branch(layer)
-    return layer.stats.size >= limits.MIN_TELLING_VALUES and not scaled_down
-
-
 def _layer_peers(checkpoint: Checkpoint) -> Peers:
-    return Peers(list(filter(_scales_signal, checkpoint.tensors)))
+    return Peers([tensor for tensor in checkpoint.tensors if tensor.scales_signal])
 
 
 def _gain_peers(checkpoint: Checkpoint) -> Peers:
