@@ -103,6 +103,7 @@ TRANSFORMERS = {
         EXPERTS | {"num_experts": 4, "shared_expert_intermediate_size": 48},
         tokens,
     ),
+    "AfmoeForCausalLM": (EXPERTS | {"num_experts": 4}, tokens),
     "GptOssForCausalLM": (EXPERTS | {"num_local_experts": 4}, tokens),
     "BertForSequenceClassification": (ENCODER, tokens),
     "AlbertModel": (ENCODER | {"embedding_size": 32}, tokens),

@@ -181,7 +181,7 @@ def test_a_new_head_on_a_trained_body_passes():
 
 LIBRARY_SAMPLE = (
     "LlamaForCausalLM GPT2LMHeadModel BertForMaskedLM T5ForConditionalGeneration RwkvForCausalLM "
-    "MixtralForCausalLM ViTForImageClassification Wav2Vec2ForCTC ControlNetModel LoRA"
+    "AfmoeForCausalLM ViTForImageClassification Wav2Vec2ForCTC ControlNetModel LoRA"
 )
 
 

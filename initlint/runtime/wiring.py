@@ -24,8 +24,8 @@ def wire(nodes: Sequence[Node]) -> dict[Node, Stage]:
         if (stage := node.stage) is None:
             continue
         stage.last = node not in before_layers
-        stage.followers = _layers_ahead(node, _within_branch)
-        stage.dependants = _layers_ahead(node, lambda n: _within_branch(n) and _has_one_source(n))
+        stage.followers = _layers_ahead(node, lambda _: True)
+        stage.dependants = _layers_ahead(node, _has_one_source)
         if stage.is_layer:
             _find_activation(node, stage)
             stage.factor = _factor(node)
@@ -50,8 +50,8 @@ def _has_one_source(node: Node) -> bool:
     return len(node.parents) == 1 or node.root is not None
 
 
-def _layers_ahead(node: Node, passes: Callable[[Node], bool]) -> list[Stage]:
-    ahead = reach(node, passes)
+def _layers_ahead(node: Node, counts: Callable[[Node], bool]) -> list[Stage]:
+    ahead = filter(counts, reach(node, lambda n: _within_branch(n) and counts(n)))
     return [n.stage for n in ahead if n.operation == "layer" and n.stage and n.stage.driven]
 
 
