@@ -35,10 +35,12 @@ ACTIVATIONS = {
     "expit": "sigmoid",
 }
 
+# These make the scale of their input irrelevant.
 NORMS = words(
     """batchnorm layernorm groupnorm instancenorm rmsnorm syncbatchnorm lazybatchnorm normalize
     batchnormalization layernormalization groupnormalization rmsnormalization unitnormalization
-    instancenormalization l2normalize localresponsenorm frozenbatchnorm cosinesimilarity"""
+    instancenormalization l2normalize localresponsenorm frozenbatchnorm cosinesimilarity
+    argmax"""
 )
 
 # The same values in the same memory.

@@ -42,7 +42,8 @@ def check(network: Network) -> Iterator[Issue]:
     for weight in network.matrices:
         fans = flow.true_fans(weight)
         # A stack is often filled one matrix at a time.
-        inits = weight.inits[-1:] if weight.inits[-1].partial else weight.chosen
+        is_stack = len(weight.shape or ()) > 2 and weight.inits[-1].partial
+        inits = weight.inits[-1:] if is_stack else weight.chosen
         if fans is None or weight.role in ("embedding", "recurrent") or len(inits) != 1:
             continue
         init = inits[0]

@@ -93,6 +93,10 @@ def finish(run: Interpreter, result: Any, site: Site) -> None:
     for tensor in returned:
         if type(tensor) is Tensor:
             tensor.mark_read()
+    # A function that gives bare tensors only allocates them. Filling them is its caller's job.
+    for part in result if type(result) is tuple else [result]:
+        if type(part) is Tensor:
+            part.weight.escaped |= part.weight.start_if("empty") is not None
     _end(signals_in(result), site)
     built = [instance for instance in run.instances if not instance.unbuilt]
     # A framework that we do not know may fill its models in its own time.

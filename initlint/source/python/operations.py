@@ -281,7 +281,9 @@ def index_tensor(run: Run, tensor: Tensor, key: Any, site: Site) -> Any:
 
 def note_comparison(run: Run, left: Any, right: Any) -> None:
     """Note a test that checks what a model gave against a value that no model produced."""
-    if run.network.test and _from_model(left) != _from_model(right):
+    # What we could not follow, if it is held against an array, is most likely the model's output.
+    is_unseen = type(left) is Unknown and type(right) is Tensor and not _from_model(right)
+    if run.network.test and (is_unseen or _from_model(left) != _from_model(right)):
         run.network.test.checks_by_hand = True
 
 

@@ -21,6 +21,8 @@ MODEL_METHODS = words(
 )
 SAME_MODEL = frozenset({"eval", "train", "requires_grad_"})
 RUNNING = frozenset({"forward", "generate", "predict", "encode", "decode", "sample"})
+# The name of what an imported class or function gave.
+IMPORTED_CALL = re.compile(r"\w+\.[\w.]+\(.*\)")
 VISION = re.compile(r"vision|timm|resnet|vgg|densenet|efficientnet|mobilenet|convnext", re.I)
 # The layers that a stand-in holds, by name and class.
 GENERIC_PARTS = {"_first": "Linear", "_second": "Linear"}
@@ -82,7 +84,7 @@ def assumed_method(run: Run, receiver: Unknown, name: str, call: Call) -> Any:
             run.hand_over(name, Call(call.site, [receiver]), trusted=False)
         return ABSENT
     model = receiver.model or _assume_model(run, receiver, call.site, GENERIC_PARTS)
-    if name == "to_empty" and receiver.name.endswith(")"):
+    if name == "to_empty" and IMPORTED_CALL.fullmatch(receiver.name):
         # Built here, so whatever fills it from now on is in view.
         for weight in weights_in(model):
             weight.assumed, weight.name = False, ""

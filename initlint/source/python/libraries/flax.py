@@ -62,17 +62,27 @@ def _tree_of(run: Run, weights: list[Weight], site: Site) -> Tree:
     return Tree([Tensor(weight, weight.shape) for weight in weights if weight.role != "array"])
 
 
-def _init(run: Run, call: Call) -> Tree:
+def _init_with_output(run: Run, call: Call) -> tuple[Any, Tree]:
     model, before = call.args[0], len(run.network.weights)
-    run.call(model, with_signals(run, call.with_args(model, *call.args[2:])).rest)
+    result = _run(run, call)
+    return result, _tree_of(run, weights_in(model) + run.network.weights[before:], call.site)
+
+
+def _init(run: Run, call: Call) -> Tree:
+    tree = _init_with_output(run, call)[1]
     run.runs_model = False
-    return _tree_of(run, weights_in(model) + run.network.weights[before:], call.site)
+    return tree
+
+
+def _run(run: Run, call: Call) -> Any:
+    """The first argument of `init` and `apply` is not the model's."""
+    model = call.args[0]
+    return run.call(model, with_signals(run, call.with_args(model, *call.args[2:])).rest)
 
 
 def _apply(run: Run, call: Call) -> Any:
     """Runs the model on the parameters that it is given, whatever its own initialisers say."""
-    model = call.args[0]
-    result = run.call(model, with_signals(run, call.with_args(model, *call.args[2:])).rest)
+    result = _run(run, call)
     run.runs_model = False
     run.note_trial(weights_in(call.get(1)), call.site)
     return result
@@ -89,21 +99,28 @@ def _setup(run: Run, call: Call) -> None:
     call.args[0].special(run, "setup", call.site)
 
 
+FUNCTIONAL: dict[str, Handler] = {
+    "init": _init,
+    "init_with_output": _init_with_output,
+    "apply": _apply,
+}
 RECORD = library_class("Record")
 LINEN_MODULE = library_class(
     "FlaxModule",
     [RECORD],
     __post_init__=_setup,
     __assigning__=note_listed,
-    init=_init,
-    apply=_apply,
     param=_param,
+    **FUNCTIONAL,
 )
 NNX_MODULE = library_class(
     "FlaxModule", __init__=nothing, __assigning__=note_listed, eval=itself, train=itself
 )
 # Flax's own layers take ordinary arguments, and are no records.
-BUILT_IN = library_class("FlaxLayer", init=_init, apply=_apply)
+BUILT_IN = library_class(
+    "FlaxLayer",
+    **FUNCTIONAL,
+)
 
 
 def _new_sequential(run: Run, call: Call) -> None:
