@@ -30,7 +30,7 @@ ZERO_PEAK = 1e-7
 LAYER_SCALE_PEAK = 2e-4
 # Over √fan_in, about Adam's first step: 1e-3 at a fan-in of 400.
 TRIAL_STEP = 0.02
-# Each step wakes one zero of a chain. DiT needs two, and a ControlNet on a zero head three.
+# Each step wakes one zero of a chain. A zero head on adaLN-zero blocks is a chain of two.
 MAX_TRIAL_STEPS = 8
 
 # Signal
@@ -42,7 +42,7 @@ VANISHED = 5e-5
 FADED = 2e-3
 # Shorter stacks that fade have a small layer in them by choice.
 MIN_FADING_LAYERS = 5
-# Pretrained transformers reach 1e3 in a few layers.
+# Far beyond any healthy stack, and near where float16 ends.
 EXPLODED = 1e4
 # Ten unnormalised residual blocks with Kaiming grow 240×, and SGD diverges on them.
 FRESH_GROWTH = 100.0
