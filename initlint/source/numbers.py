@@ -112,7 +112,8 @@ def calculate(symbol: str, left: Number, right: Number) -> Number | None:
     except (ArithmeticError, ValueError):
         count = ASSUMED_COUNT
     terms = left.terms + right.terms
-    if symbol in ("/", "**"):
+    # No usual formula has a sum above the line; the author who writes one has their own.
+    if symbol == "**" or (symbol == "/" and not left.marks & SUM):
         terms = (left.value, right.value, *terms)
     return Number(value, marks, unknowns, count, terms[:MOST_TERMS])
 
