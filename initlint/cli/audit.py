@@ -6,11 +6,8 @@ from __future__ import annotations
 
 import argparse
 
-from initlint.cli.shared import add_report_arguments, deliver, settings_from
-from initlint.config import STAGES
-from initlint.findings import InitlintError
+from initlint.cli.shared import add_report_arguments, add_weights_arguments, deliver, settings_from
 
-GATE = "unexpected-scheme"
 EXAMPLES = """\
 examples:
   initlint audit model.safetensors
@@ -22,14 +19,7 @@ examples:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="+", metavar="CHECKPOINT", help="a file, folder, index or hf:// address")
-    add("--stage", choices=STAGES, help="judge the weights as fresh or trained; default: inferred")
-    add(
-        "--expect",
-        metavar="GLOB=SCHEME",
-        type=_expectation,
-        action="append",
-        help="require a scheme, such as kaiming_normal or normal(std=0.02); repeatable",
-    )
+    add_weights_arguments(parser)
     add(
         "--against", metavar="BEFORE", help="compare with the checkpoint that training started from"
     )
@@ -37,22 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_report_arguments(parser)
 
 
-def _expectation(text: str) -> tuple[str, str]:
-    glob, equals, scheme = text.partition("=")
-    if not equals or "(" in glob:
-        raise argparse.ArgumentTypeError(f"{text!r} is not GLOB=SCHEME, as in '*.weight={text}'")
-    return glob.strip(), scheme
-
-
 def run(options: argparse.Namespace) -> int:
     from initlint.audit import audit_all
     from initlint.reports.progress import progress_bar
 
-    options.expect = dict(options.expect) if options.expect else None
     settings = settings_from(options)
-    run = settings.for_run(options.paths)
-    if options.expect and (not run.selects(GATE) or GATE in run.ignore):
-        raise InitlintError(f"--expect would check nothing: select or ignore leaves out {GATE}.")
     with progress_bar(hidden=options.quiet) as progress:
         report = audit_all(options.paths, settings, options.against, progress)
-    return deliver(report, run, options)
+    return deliver(report, settings.for_run(options.paths), options)

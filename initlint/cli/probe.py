@@ -11,8 +11,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from initlint.cli.shared import add_report_arguments, deliver, settings_from
-from initlint.config import STAGES
+from initlint.cli.shared import add_report_arguments, add_weights_arguments, deliver, settings_from
 
 EXAMPLES = """\
 examples:
@@ -39,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="build on the meta device, call to_empty, then this, and name what it leaves unfilled",
     )
     add("--seed", type=int, default=0, help="for the weights and the inputs; default: 0")
-    add("--stage", choices=STAGES, help="judge the weights as fresh or trained; default: inferred")
+    add_weights_arguments(parser)
     add_report_arguments(parser)
 
 

@@ -7,13 +7,16 @@ import shutil
 import sys
 from importlib import import_module
 
-from initlint.config import FAIL_LEVELS, FORMATS, KEYS, Config, Settings
+from initlint.config import FAIL_LEVELS, FORMATS, KEYS, STAGES, Config, Settings
 from initlint.files import write_atomically
+from initlint.findings import InitlintError
 from initlint.reports import text
 from initlint.reports.text.lines import write
 from initlint.reports.wording import inert_line, printable, verdict
 from initlint.rules import rule_names
 from initlint.verdict import Report
+
+GATE = "unexpected-scheme"
 
 
 def add_report_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,12 +32,36 @@ def add_report_arguments(parser: argparse.ArgumentParser) -> None:
     add("-v", "--verbose", action="store_true", help="print every row and finding, unfolded")
 
 
+def add_weights_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--stage", choices=STAGES, help="judge the weights as fresh or trained; default: inferred")
+    add(
+        "--expect",
+        metavar="GLOB=SCHEME",
+        type=_expectation,
+        action="append",
+        help="require a scheme, such as kaiming_normal or normal(std=0.02); repeatable",
+    )
+
+
+def _expectation(text: str) -> tuple[str, str]:
+    glob, equals, scheme = text.partition("=")
+    if not equals or "(" in glob:
+        raise argparse.ArgumentTypeError(f"{text!r} is not GLOB=SCHEME, as in '*.weight={text}'")
+    return glob.strip(), scheme
+
+
 def _names(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
 def settings_from(options: argparse.Namespace) -> Settings:
-    return Settings(rule_names(), {key: getattr(options, key, None) for key in KEYS})
+    flags = {key: getattr(options, key, None) for key in KEYS}
+    settings = Settings(rule_names(), flags | {"expect": flags["expect"] and dict(flags["expect"])})
+    config = settings.for_path()
+    if flags["expect"] and (not config.selects(GATE) or GATE in config.ignore):
+        raise InitlintError(f"--expect would check nothing: select or ignore leaves out {GATE}.")
+    return settings
 
 
 def deliver(report: Report, run: Config, options: argparse.Namespace) -> int:

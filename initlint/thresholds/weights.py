@@ -104,6 +104,8 @@ MAX_FRESH_RATIO = 5.7
 MAX_CONVENTIONAL_STD = 0.06
 # ...and so is Inception's 0.1, on a convolution whose norm undoes its scale.
 MAX_STD_BEFORE_NORM = 0.12
+# Sampling error, on top of the largest std that any scheme gives.
+FAN_OUT_MARGIN = 1.1
 # A unit normal is already a mistake at a lower ratio than other stds.
 MAX_UNIT_NORMAL_RATIO = 3.0
 # Above this ratio, a variance passed as a std does too little harm to tell from a choice.
@@ -118,8 +120,8 @@ LONER_MARGIN = 4.0
 # Healthy trained ratios end at 61; int8 codes without their scale have a std of about 40.
 MAX_TRAINED_RATIO, MAX_TRAINED_STD = 200.0, 10.0
 
-# Trained tables reach an RMS of 25, in T5, and biases stay far below 1,000.
-MAX_RMS = {"embedding": 100.0, "position": 1e3, "bias": 1e6}
+# Trained tables reach an RMS of 25, in T5; adapters start at 1 at most; biases stay below 1,000.
+MAX_RMS = {"embedding": 100.0, "position": 1e3, "adapter": 10.0, "bias": 1e6}
 
 # |mean| / std: 0.37 at most in healthy trained matrices, and 1.73 from `rand`.
 OFF_CENTER = {"init": 0.5, "trained": 1.1}

@@ -93,6 +93,11 @@ def policy_with_tiny_heads():
 
 
 @healthy
+def head_drawn_by_fan_out():
+    return drawn(mlp(64, 1280, 10), lambda w: w.uniform_(-(10**-0.5), 10**-0.5), "2")
+
+
+@healthy
 def identities():
     model = named(rnn=nn.RNN(20, 64, 2), mix=nn.Conv2d(16, 32, 3), wide=nn.Linear(32, 64))
     return drawn(drawn(model, init.eye_, "hh|wide"), init.dirac_, "mix")
@@ -281,6 +286,11 @@ def scaling_adapter_left_behind():
 @faulty("dead-adapter")
 def scaling_adapter_at_zero():
     return {"k.ia3_l": torch.zeros(64, 1), "v.ia3_l": torch.zeros(64, 1)}, "ia3"
+
+
+@faulty("off-center")
+def factor_from_rand():
+    return {"q.lora_A.weight": torch.rand(4, 64), "q.lora_B.weight": torch.zeros(64, 4)}, "_A"
 
 
 @faulty("dead-adapter")

@@ -20,7 +20,8 @@ GOOD = "model[2].weight.copy_(torch.randn(160, 256) / 16)"
 
 def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
     seen = tensor.stats
-    if not tensor.is_layer or not seen.size or tensor.is_as_declared:
+    factor = tensor.role == "adapter" and tensor.is_matrix and tensor.looks_drawn
+    if not (tensor.is_layer or factor) or not seen.size or tensor.is_as_declared:
         return None
     fresh = checkpoint.stage_of(tensor) == "init"
     # Training turns depthwise filters into blurs, and makes other narrow layers lean too.

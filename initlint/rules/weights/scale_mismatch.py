@@ -9,7 +9,7 @@ blocks, and against the rest of the file. Embeddings may have nearly any scale.
 from __future__ import annotations
 
 from initlint.rules.weights import Fault
-from initlint.theory.schemes import SCHEMES
+from initlint.theory.schemes import SCHEMES, stds_for
 from initlint.thresholds import weights as limits
 from initlint.weights.checkpoint import Checkpoint
 from initlint.weights.distributions import has_std
@@ -45,7 +45,7 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
 
 
 def _against_reason(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
-    """For tables and biases, whose scale is their author's choice, within wide limits."""
+    """For tables, adapters and biases, whose scale is their author's choice, within wide limits."""
     own, most = tensor.stats.rms, limits.MAX_RMS[tensor.role]
     if own > most and not tensor.stats.constant:
         return Fault(
@@ -86,7 +86,9 @@ def _is_too_large(layer: Tensor) -> bool:
     before_norm = layer.role == "convolution" and layer.bias is None
     conventional = limits.MAX_STD_BEFORE_NORM if before_norm else limits.MAX_CONVENTIONAL_STD
     highest = limits.MAX_UNIT_NORMAL_RATIO if has_std(seen, 1.0) else limits.MAX_FRESH_RATIO
-    return seen.rms > max(conventional, highest / fan_in**0.5)
+    # Image classifiers often draw their narrow head by fan-out.
+    by_fan_out = limits.FAN_OUT_MARGIN * stds_for(*layer.axes.fans)["kaiming_normal_fan_out"]
+    return seen.rms > max(conventional, by_fan_out, highest / fan_in**0.5)
 
 
 def _table_stds(checkpoint: Checkpoint) -> dict[tuple[int, ...], float]:
