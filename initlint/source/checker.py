@@ -47,8 +47,8 @@ class Checker:
         self._results: dict[str, Result] = {}
 
     def check(self, path: str) -> Result:
-        if self.project.forget_if_full():
-            gc.collect()
+        # The last file's models are cheapest to collect while they are young.
+        gc.collect(2 if self.project.forget_if_full() else 0)
         own = self._own(path)
         shared = [
             pair

@@ -18,8 +18,9 @@ from initlint.source.python import triggers
 from initlint.source.python.entries import run_blind, run_definition
 from initlint.source.python.harness import is_fixture, is_harness, serves_tests, tests_in
 from initlint.source.python.interpreter import Interpreter
+from initlint.source.python.libraries import is_summarised
 from initlint.source.python.outline import Block
-from initlint.source.python.project import Project
+from initlint.source.python.project import Project, qualified_name
 from initlint.source.python.sessions import run_lone_fixture, run_test
 from initlint.source.python.syntax import Place
 from initlint.source.python.unapplied import unapplied
@@ -148,6 +149,8 @@ class Survey:
         block = self._couriers.get(block, block)
         if block.parent is None:
             return False
+        if not nearby and self._stays_at_home(block):
+            return False
         if not block.kind:
             return True
         if serves_tests(block):
@@ -159,6 +162,14 @@ class Survey:
         # Every model of the same file gets its say, though another one has cleared the claim.
         refuters = [o for o in self.outcomes if o.fills_for_users or not nearby]
         return any(outcome.is_open(self.path, refuters) for outcome in own)
+
+    def _stays_at_home(self, block: Block) -> bool:
+        """Whether other files can show nothing more of a definition."""
+        if is_summarised(f"{qualified_name(block.outline.source.path)}.{block.name}"):
+            return True
+        # A transformers base class is there for the models beside it, if it has any.
+        has_models = any(block in o.entered and o.entry is not block for o in self.outcomes)
+        return block.name.endswith("PreTrainedModel") and has_models
 
     def _look_closer(self, seed: Block, reached: dict[Site, str]) -> Iterator[Outcome]:
         """Run the init calls that no model reached, and find those that nothing could reach."""

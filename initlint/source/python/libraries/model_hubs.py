@@ -12,7 +12,7 @@ from initlint.source.description import DEFAULT, Site
 from initlint.source.python.libraries import torch
 from initlint.source.python.libraries.layers import library_class, nothing
 from initlint.source.python.libraries.torch_layers import layer_class
-from initlint.source.python.libraries.torch_module import MODULE, modules, sweep
+from initlint.source.python.libraries.torch_module import MODULE, sweep
 from initlint.source.python.objects import Class, Instance
 from initlint.source.python.run import Run
 from initlint.source.python.tensors import Tensor, as_tensor, copy_values, fill
@@ -35,26 +35,22 @@ def _construct(run: Run, call: Call) -> None:
 def _post_init(run: Run, call: Call) -> None:
     """Each layer goes to the `_init_weights` of the nearest model above it."""
     root = call.args[0]
-    # Loaded tensors carry a flag that keeps every init off them.
-    done = {
-        id(layer)
-        for _, part in modules(root)
-        if type(part) is Instance and (part.assumed or _was_initialised(part, root))
-        for _, layer in modules(part)
-    }
 
     def visit(_: str, layer: Any) -> None:
-        if id(layer) not in done or (root.assumed and type(layer) is Instance):
-            root.method(run, "_init_weights", Call(call.site, [layer]))
+        root.method(run, "_init_weights", Call(call.site, [layer]))
 
-    sweep(run, root, call.site, visit)
-    root.attrs["_initialised"] = True
+    sweep(run, root, call.site, visit, skips=_is_done)
     for weight in weights_in(root):
         weight.finished = True
 
 
-def _was_initialised(part: Instance, root: Instance) -> bool:
-    return part is not root and "_initialised" in part.attrs
+def _is_done(part: Any) -> bool:
+    """Loaded tensors carry a flag that keeps inits off them, and an inner model sees to itself."""
+    if type(part) is not Instance:
+        return False
+    blocks = [cls.scope.block for cls in part.cls.lineage if cls.scope and cls.scope.block]
+    is_model = PRETRAINED_MODEL in part.cls.lineage
+    return part.assumed or (is_model and any("post_init" in block.words for block in blocks))
 
 
 def _init_weights(run: Run, call: Call) -> None:

@@ -117,13 +117,19 @@ def _is_weightless(module: Any) -> bool:
     return type(module) is Instance and not module.cls.scope and "slope" in module.attrs
 
 
-def sweep(run: Run, root: Instance, site: Site, visit: Callable[[str, Any], object]) -> None:
+def sweep(
+    run: Run,
+    root: Instance,
+    site: Site,
+    visit: Callable[[str, Any], object],
+    skips: Callable[[Any], bool] = lambda part: False,
+) -> None:
     """Visit children before their parents, as `apply` does."""
     outer, run.sweep = run.sweep, run.sweep or Sweep(site)
     seen: set[int] = set()
 
     def descend(prefix: str, module: Any) -> None:
-        if id(module) not in seen:
+        if id(module) not in seen and (module is root or not skips(module)):
             seen.add(id(module))
             for name, child in list(children(module)) if type(module) is Instance else ():
                 descend(f"{prefix}.{name}".lstrip("."), child)
