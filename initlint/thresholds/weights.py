@@ -153,6 +153,8 @@ ZERO_TILE_PURITY = 0.9
 VOCABULARY_MULTIPLE = 64
 # Padding for tensor parallelism, and reserved tokens, take at most this share of a vocabulary.
 SPARE_VOCABULARY = 0.02
+# A table below this share of its twin's RMS started at zero, and has only begun to fill.
+GROWN_TABLE_SHARE = 0.2
 # Fingerprints this close, relative to the row's norm, differ by rounding alone.
 TWIN_TOLERANCE = 1e-5
 # Healthy matrices have one pair of equal rows at most; faults have half or more.

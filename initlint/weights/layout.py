@@ -56,12 +56,11 @@ def neighbours_of(
         for (layer, _), shape in shapes.items()
     )
     bare = [(n, t.shape) for t, n in zip(tensors, names, strict=True) if _is_bare(t.shape, n)]
-    votes = sum(
-        (shape[1] == after[0]) - (shape[0] == after[1])
-        for (name, shape), (following, after) in pairwise(bare)
-        if name.series == following.series
-    )
-    return Neighbours(shapes, hidden_size, conv1d, votes > 0)
+    links = [
+        (a, b) for (name, a), (following, b) in pairwise(bare) if name.series == following.series
+    ]
+    forward, backward = (all(a[1 - axis] == b[axis] for a, b in links) for axis in (0, 1))
+    return Neighbours(shapes, hidden_size, conv1d, forward and not backward)
 
 
 def _is_bare(shape: Shape, name: Name) -> bool:

@@ -151,6 +151,15 @@ def tokens_and_layer_scales():
 
 
 @healthy
+def second_table_that_has_begun_to_fill():
+    values = torch.randn(100, 32) / 100 * (torch.arange(100) < 70)[:, None]
+    return state(train(mlp())) | {
+        "embed.weight": torch.randn(100, 96),
+        "value_embed.weight": values,
+    }
+
+
+@healthy
 def target_networks():
     actor, critic = mlp(17, 64, 64, 6), mlp(23, 64, 64, 1)
     return named(pi=actor, pi_slow=copy.deepcopy(actor), q=critic, q_old=copy.deepcopy(critic))

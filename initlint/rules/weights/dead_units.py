@@ -27,6 +27,8 @@ def check(tensor: Tensor, checkpoint: Checkpoint) -> Fault | None:
     if tensor.role == "parameter":
         return None
     table = tensor.role in TABLES
+    if table and checkpoint.stage != "init" and _grew_from_zero(tensor, checkpoint):
+        return None
     sides = (
         (("rows", seen.outputs), ("columns", seen.inputs))
         if table
@@ -66,6 +68,18 @@ def _is_block(units: Units) -> bool:
         return False
     elsewhere = (units.dead - run) / max(units.total - run, 1)
     return units.total * elsewhere**run < limits.ZERO_RUN_CHANCE
+
+
+def _largest_tables(checkpoint: Checkpoint) -> dict[int, float]:
+    """For each number of rows, the largest RMS of any embedding."""
+    tables = [t for t in checkpoint.tensors if t.role == "embedding" and t.is_matrix]
+    return dict(sorted((table.stored.shape[0], table.stats.rms) for table in tables))
+
+
+def _grew_from_zero(table: Tensor, checkpoint: Checkpoint) -> bool:
+    """A second, much fainter table over the same entries: those that met no data are still zero."""
+    largest = checkpoint.fact(_largest_tables).get(table.stored.shape[0], 0.0)
+    return table.stats.rms < limits.GROWN_TABLE_SHARE * largest
 
 
 def _is_spare_vocabulary(tensor: Tensor, rows: Units, checkpoint: Checkpoint) -> bool:
