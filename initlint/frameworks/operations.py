@@ -35,12 +35,10 @@ ACTIVATIONS = {
     "expit": "sigmoid",
 }
 
-# These make the scale of their input irrelevant.
 NORMS = words(
     """batchnorm layernorm groupnorm instancenorm rmsnorm syncbatchnorm lazybatchnorm normalize
     batchnormalization layernormalization groupnormalization rmsnormalization unitnormalization
-    instancenormalization l2normalize localresponsenorm frozenbatchnorm cosinesimilarity
-    argmax"""
+    instancenormalization l2normalize localresponsenorm frozenbatchnorm cosinesimilarity"""
 )
 
 # The same values in the same memory.

@@ -161,7 +161,7 @@ def on_signal(run: Run, name: str, call: Call) -> Any:
         return step("pass", site, [as_node(run, source, site)], "reshaped" if reshapes else "")
     if name == "sum":
         return step("scale", site, [as_node(run, source, site)])
-    if name == "rsqrt":
+    if name in ("rsqrt", "argmax"):
         return step("opaque", site, [as_node(run, source, site)], name)
     if name == "exp":
         return step("activation", site, [as_node(run, source, site)], name)
