@@ -14,6 +14,6 @@
   description: Find broken layers in checkpoints.
   entry: initlint audit
   language: python
-  # A plain `.bin` is too often something else, so only the names of model files match.
-  files: (?:\.(?:safetensors|npz|pt|pth|ckpt)|(?:pytorch|adapter)_model[^/]*\.bin)$
+  # `.npz` and plain `.bin` files too often hold something else, so they do not match.
+  files: (?:\.(?:safetensors|pt|pth|ckpt)|(?:pytorch|adapter)_model[^/]*\.bin)$
   require_serial: true

@@ -28,7 +28,7 @@ def measure(label, path, rounds):
         [sys.executable, Path(__file__).with_name("torch_script.py"), path],
         *([["sft", "check", path]] if shutil.which("sft") else []),
     ]
-    (seconds, peak), (function, _), *peers = side_by_side(commands, rounds)
+    (seconds, peak), (function, _), *peers = side_by_side(commands, rounds, statuses=[0])
     others = " | ".join(f"{time:.2f} s, {mb:,.0f} MB: {time / seconds:.1f}×" for time, mb in peers)
     print(f"| {label} | {seconds:.2f} s, {peak:.0f} MB | {function:.2f} s | {others} |", flush=True)
 
@@ -36,11 +36,12 @@ def measure(label, path, rounds):
 if __name__ == "__main__":
     print("| Checkpoint | `initlint audit` | `audit_checkpoint` | torch script | `sft check` |")
     for name in sys.argv[1:] or INPUTS:
-        if "/" in name:
-            measure(name.partition("/")[2], hf_hub_download(name, "model.safetensors"), rounds=7)
-            continue
         with tempfile.TemporaryDirectory() as folder:
-            path = write_safetensors(
-                Path(folder, "m.safetensors"), transformer_shapes(4, name), name
-            )
-            measure(f"4 GB of {name}", path, rounds=3)
+            path = Path(folder, "model.safetensors")
+            if "/" in name:
+                # A copy, since sft refuses the Hub cache's links.
+                shutil.copy(hf_hub_download(name, "model.safetensors"), path)
+                measure(name.partition("/")[2], path, rounds=5)
+            else:
+                write_safetensors(path, transformer_shapes(4, name), name)
+                measure(f"4 GB of {name}", path, rounds=3)

@@ -23,7 +23,7 @@ print(time.perf_counter() - start, usage.ru_maxrss / 1024, os.waitstatus_to_exit
 WIDTHS = {"F32": 4, "F16": 2, "BF16": 2}
 
 
-def side_by_side(commands, rounds):
+def side_by_side(commands, rounds, statuses=(0, 1)):
     """Each command's median seconds and peak MB, taking turns after one run to warm the cache."""
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     runs = [[] for _ in commands]
@@ -31,7 +31,7 @@ def side_by_side(commands, rounds):
         for command, done in zip(commands, runs, strict=True):
             spawner = [sys.executable, "-S", "-c", SPAWNER, *map(str, command)]
             seconds, peak, status = subprocess.check_output(spawner, env=environment).split()
-            if int(status) not in (0, 1):
+            if int(status) not in statuses:
                 sys.exit(f"{command} ended with status {int(status)}")
             done.append((float(seconds), float(peak)))
     return [(statistics.median(s for s, _ in done[1:]), max(p for _, p in done)) for done in runs]

@@ -26,11 +26,6 @@ def load(monkeypatch):
 def linted(tmp_path_factory):
     """The project's own config excludes its fixtures, so a copy is linted."""
     folder = shutil.copytree(MODELS, tmp_path_factory.mktemp("lint") / "models")
-    # An init that nothing in a project calls is a finding of its own.
-    (folder / "users.py").write_text(
-        "import adaline, deep_mlp, skip_gram\n"
-        "USED = deep_mlp.kaiming, deep_mlp.xavier, deep_mlp.unit_normal, adaline.from_uniform\n"
-    )
     return lint_paths(folder).failing
 
 

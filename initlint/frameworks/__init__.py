@@ -1,1 +1,5 @@
 """Facts about frameworks, as tables."""
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from initlint.frameworks.operations import words
+from initlint.frameworks import words
 
 # Functions that build a layer from a `VarBuilder`, and the role of its weight.
 LAYER_FUNCTIONS: dict[str, Literal["dense", "conv", "recurrent", "embedding"]] = {

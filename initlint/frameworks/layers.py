@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from initlint.frameworks.operations import words
+from initlint.frameworks import words
 
 
 class Layer(NamedTuple):

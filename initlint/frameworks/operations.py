@@ -6,14 +6,12 @@
 import re
 from functools import cache
 
+from initlint.frameworks import words
+
 
 @cache
 def plain_name(name: str) -> str:
     return re.sub(r"[123]d$", "", name.lower().replace("_", ""))
-
-
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
 
 
 # Each spelling with its name in `theory.activations`, or its own where no scheme is preferred.

@@ -3,7 +3,7 @@
 Names carry no underscores at either end, so `add`, `add_` and `__add__` are one entry.
 """
 
-from initlint.frameworks.operations import words
+from initlint.frameworks import words
 
 # Functions that take their weight second, under the keyword `weight`.
 CONVOLUTIONS = words("conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from initlint.frameworks.operations import words
+from initlint.frameworks import words
 from initlint.source.description import Site
 from initlint.source.numbers import Number
 from initlint.source.python.run import Run

@@ -19,6 +19,8 @@ INIT_NAME = re.compile(r"(?!__|test)\w*(?:init|reset_(?:param|weight)|xavier|glo
 PLAIN_DECORATOR = re.compile(r"@(?:staticmethod|classmethod|torch.no_grad\(\))|\s")
 FILLS = re.compile(r"(?:normal|uniform|orthogonal|constant|zeros)_\(")
 BUILDS = re.compile(r"\b(?:Linear|Conv\w*\dd|Embedding|Parameter)\(")
+# A factory, which the probe or another program may call by name.
+RETURNS_ITS_OWN = re.compile(r"(?ms)^\s+(\w+) = [\w.]+\(.*^\s+return \1\b")
 LEAVES_EMPTY = re.compile(r"\b(?:empty|\w*Tensor)\(")
 
 
@@ -45,7 +47,8 @@ def _is_init(block: Block) -> bool:
     if block.kind != "def" or not INIT_NAME.match(block.name):
         return False
     is_plain = not PLAIN_DECORATOR.sub("", block.decorators)
-    return is_plain and bool(FILLS.search(block.code)) and not BUILDS.search(block.code)
+    builds = BUILDS.search(block.code) or RETURNS_ITS_OWN.search(block.code)
+    return is_plain and bool(FILLS.search(block.code)) and not builds
 
 
 def _is_offered(block: Block) -> bool:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from initlint.frameworks.operations import CASTS, plain_name, words
+from initlint.frameworks import words
+from initlint.frameworks.operations import CASTS, plain_name
 from initlint.source.description import LOADED, UNRESOLVED, Site
 from initlint.source.python.libraries.torch_layers import layer_class
 from initlint.source.python.libraries.torch_module import MODULE

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-from initlint.frameworks.operations import words
+from initlint.frameworks import words
 from initlint.source.description import Weight
 from initlint.source.numbers import LOOP_INDEX, Number, calculate, stand_in
 from initlint.source.python import containers

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from initlint.frameworks.operations import words
+from initlint.frameworks import words
 from initlint.source.description import (
     EMPTY,
     LOADED,
