@@ -18,13 +18,13 @@ MAX_PICKLE_INSTRUCTIONS = 10_000_000
 # Listing one dataset, or unpacking one chunk, takes milliseconds.
 HDF5_STALL_SECONDS = 5
 
-# Large enough to hide Python's cost for each call, small enough to stay in the cache.
-CHUNK_VALUES = 2**19
+# Large enough to hide Python's cost for each call, small enough to stay in the last-level cache.
+CHUNK_VALUES = 2**20
 # The allocator keeps smaller buffers at hand by itself.
 MIN_POOLED_VALUES = 2**13
 # Longer rows than this are measured without row and column statistics, to bound memory.
 MAX_ROW_VALUES = 2**22
 # Memory bandwidth and the interpreter lock leave nothing to gain beyond this.
-MAX_THREADS = 6
+MAX_THREADS = 4
 # Smaller tensors cost more in Python than in NumPy, so threads would only queue for the lock.
 MIN_THREADED_VALUES = 2**16

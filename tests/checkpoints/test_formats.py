@@ -20,7 +20,7 @@ def renamed(mapping):
 
 
 @pytest.mark.parametrize("name", WRITERS)
-@pytest.mark.parametrize("chunk", [200, 2**19])
+@pytest.mark.parametrize("chunk", [200, 2**20])
 def test_every_format_gives_the_same_statistics_and_findings(name, chunk, tmp_path, monkeypatch):
     monkeypatch.setattr(inputs, "CHUNK_VALUES", chunk)
     report, due = audit_checkpoint(written(name, tmp_path)), weights()

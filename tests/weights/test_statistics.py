@@ -29,7 +29,7 @@ def assert_agrees(seen, tensor):
 
 
 @pytest.mark.parametrize("dtype", SCALES)
-@pytest.mark.parametrize("chunk", [7, 64, 1000, 2**19])
+@pytest.mark.parametrize("chunk", [7, 64, 1000, 2**20])
 def test_statistics_agree_with_float64(dtype, chunk, tmp_path, monkeypatch):
     monkeypatch.setattr(inputs, "CHUNK_VALUES", chunk)
     generator, tensors = np.random.default_rng(chunk), {}
