@@ -70,7 +70,7 @@ MAX_PADDING_ROWS = 2
 TRAINED_SHARE = 0.7
 # ...and of matrices that must look as drawn for it to be fresh, since faults also look moved.
 FRESH_SHARE = 0.5
-# A fresh file may have this share of odd norms, such as planted or loaded ones.
+# A fresh file may have this share of odd norms, such as faulty or loaded ones.
 ODD_NORMS_SHARE = 0.1
 # In coarser types than this, many optimiser steps leave a gain at exactly 1.
 FINE_EPSILON = 1e-6
