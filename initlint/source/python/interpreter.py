@@ -46,6 +46,10 @@ from initlint.thresholds.source import (
 )
 
 HOUSEKEEPING = re.compile(r"^_?(?:is|has|check|requires?|validate)_|log(?:ger)?\b|deprecat|version")
+MODEL_METHODS = ("__init__", "setup", "build", "forward", "call", "__call__")
+MODEL_CODE = re.compile(
+    r"nn\.[A-Z]|init\.|\.weight\b|(?:parameters|modules|children|state_dict|apply|al_|rm_)\("
+)
 
 
 class Interpreter(Run):
@@ -67,10 +71,9 @@ class Interpreter(Run):
         self.wanted: str | None = None
         # The function to run with unknowns in place of its defaults, so that every branch runs.
         self.blind: Function | None = None
-        # During a call into another file that was given no model: the steps and the progress
-        # when it last met a weight.
+        # During a call into another file: the steps and the progress when it last met a weight.
         self._errand: tuple[int, int] | None = None
-        # The calls under way: the code, its first argument, and how many instances there were.
+        # The calls under way: the code, the first object that it got, and how many there were.
         self._active: list[tuple[Any, Any, int]] = []
 
     def join(self, values: list[Any]) -> Any:
@@ -132,13 +135,15 @@ class Interpreter(Run):
         is_unary = 0 < len(call.values) == len(call.args) <= 1 + bool(function.owner)
         if simple in names.ACTIVATIONS and is_unary and type(call.args[-1]) is Signal:
             return activation(self, simple, call.args[-1], call.site)
-        is_errand = function.scope.path != call.site.path and _sees_no_model(call)
-        if (is_errand and HOUSEKEEPING.search(function.name)) or self._errand_is_idle():
+        is_errand = function.scope.path != call.site.path
+        if is_errand and HOUSEKEEPING.search(function.name) and _sees_no_model(call):
             return self.unresolved(function.name, call)
-        receiver = call.get(0)
+        if self._errand_is_idle() and not self._is_promising(function):
+            return self.unresolved(function.name, call)
         if function.decorated("abstractmethod"):
             return self.unresolved(function.name, call)
-        if self._recurs(function, receiver) or not self._parses(function.source):
+        subject = next((value for value in call.values if type(value) is Instance), None)
+        if self._recurs(function, subject) or not self._parses(function.source):
             return self.unresolved("", call)
         if len(self._active) > CALL_DEPTH or self.steps > STEPS_PER_MODEL:
             self.network.calls_cut_short += 1
@@ -146,11 +151,11 @@ class Interpreter(Run):
         if isinstance(function.source, Block):
             self.entered.add(function.source)
         scope = Scope(function.scope.path, function.scope)
-        scope.function, scope.receiver = function, receiver
+        scope.function, scope.receiver = function, call.get(0)
         scope.chunk, node = function.code
         saved = self.guard, self.callers, self.class_tests
         self.callers = (*self.callers, call.site)
-        self._active.append((function.source, receiver, len(self.instances)))
+        self._active.append((function.source, subject, len(self.instances)))
         starts_errand = is_errand and self._errand is None
         if starts_errand:
             self._errand = self.steps, self.progress
@@ -178,18 +183,26 @@ class Interpreter(Run):
                 raise
             return False
 
-    def _recurs(self, function: Function, receiver: Any) -> bool:
+    def _recurs(self, function: Function, subject: Instance | None) -> bool:
         """Recursion gets one more level, unless it descends a model that was there before it."""
         calls = [call for call in self._active if call[0] == function.source]
         if len(calls) < 2:
             return False
-        is_old = type(receiver) is Instance and receiver in self.instances[: calls[0][2]]
-        return not is_old or any(receiver is call[1] for call in calls)
+        is_old = subject in self.instances[: calls[0][2]]
+        return not is_old or any(subject is call[1] for call in calls)
 
     def _errand_is_idle(self) -> bool:
         if self._errand and self._errand[1] < self.progress:
             self._errand = self.steps, self.progress
         return self._errand is not None and self.steps - self._errand[0] > STEPS_PER_IDLE_CALL
+
+    def _is_promising(self, function: Function) -> bool:
+        """Whether it builds, fills or runs layers, and so is worth entering in any case."""
+        block, owner = function.source, function.owner
+        if not isinstance(block, Block) or function.scope.path == self.path:
+            return True
+        is_model = owner is not None and owner.descends_from("Module", "KerasLayer", "FlaxModule")
+        return (is_model and function.name in MODEL_METHODS) or bool(MODEL_CODE.search(block.code))
 
     def _bind(self, declared: cst.Parameters, call: Call, scope: Scope) -> None:
         variables, keywords = scope.variables, dict(call.keywords)

@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from initlint.source.description import (
@@ -24,6 +25,7 @@ from initlint.source.description import (
 from initlint.source.python.values import (
     ABSENT,
     Call,
+    Either,
     Items,
     Value,
     christen,
@@ -81,7 +83,8 @@ class Run(ABC):
         # Set by a handler that knows better than the flow whether a model is being run.
         self.runs_model: bool | None = None
         self._journal: Journal | None = None
-        self._arms = 0
+        # For each arm, the first arm of its branch.
+        self._forks: list[int] = []
         self._observing = False
 
     @abstractmethod
@@ -127,9 +130,17 @@ class Run(ABC):
         self.unobserved(action)
         self.guard, self.callers, self.constructors, self.sweep, self._journal = saved
 
-    def new_arm(self) -> int:
-        self._arms += 1
-        return self._arms
+    def new_arm(self, beside: int | None = None) -> int:
+        arm = len(self._forks)
+        self._forks.append(arm if beside is None else self._forks[beside])
+        return arm
+
+    def are_alternatives(self, first: Any, second: Any) -> bool:
+        """Whether two list items were added in different arms of one branch."""
+        if type(first) is not Either or type(second) is not Either:
+            return False
+        pairs = product(first.guard, second.guard)
+        return any(a != b and self._forks[a] == self._forks[b] for a, b in pairs)
 
     def branch(
         self,
@@ -139,10 +150,11 @@ class Run(ABC):
         """Run each arm from the same state, then merge their writes, bar those it `forgets`."""
         outer_guard, outer_journal = self.guard, self._journal
         before: Journal = {}
-        results, writes = [], []
+        results, writes, taken = [], [], None
         for arm in arms:
             journal: Journal = {}
-            self._journal, self.guard = journal, (*outer_guard, self.new_arm())
+            taken = self.new_arm(beside=taken)
+            self._journal, self.guard = journal, (*outer_guard, taken)
             results.append(arm())
             writes.append(
                 {slot: table.get(slot[1], ABSENT) for slot, (table, _) in journal.items()}
@@ -186,8 +198,11 @@ class Run(ABC):
                 christen(value, f"{items.name}[{len(items)}]")
             if any(value is item for item in items):
                 value.repeated_at = site
-        certain = items.guard[: len(self.guard)] == self.guard
-        items.append(value if certain else either([value, ABSENT]))
+        if items.guard[: len(self.guard)] != self.guard:
+            guard = (*self.guard, *(value.guard if type(value) is Either else ()))
+            if type(value := either([value, ABSENT])) is Either:
+                value.guard = guard
+        items.append(value)
 
     def add_weight(self, weight: Weight, draw: Draw, **details: Any) -> Weight:
         self.network.weights.append(weight)

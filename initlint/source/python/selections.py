@@ -63,7 +63,8 @@ def _miss(tests: list[tuple[Any, Any]], instances: list[Instance]) -> tuple[str,
     for layer in reachable(seen):
         if type(layer) is Instance and layer.cls.name in TORCH and not layer.assumed:
             weight = layer.attrs.get("weight")
-            if type(weight) is Tensor and len(weight.weight.inits) == 1:
+            # Code that we did not follow may have brought it to the test.
+            if type(weight) is Tensor and len(weight.weight.inits) == 1 and not weight.weight.escaped:
                 for name in wanted:
                     if _family(name) == _family(layer.cls.name):
                         return name, f"{layer.cls.name} layers", layer.site

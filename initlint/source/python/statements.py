@@ -110,6 +110,9 @@ def _augmented(run: Interpreter, node: cst.AugAssign, scope: Scope) -> Exit:
             left.weight.trained = True
         else:
             adjust(run, left, symbol, right, site)
+        if type(node.target) is cst.Subscript:
+            # Indexing by a tensor gave a copy, which Python stores back.
+            assign(run, node.target, left, scope)
     else:
         assign(run, node.target, binary(run, symbol, left, right, site), scope)
     return None

@@ -73,7 +73,8 @@ FILLS = re.compile(
 )
 MAKES_CONSTANT = re.compile(r"[zZ]eros?(?!_grad)|[oO]nes|[cC]onstant|full(?:_like)?\(")
 HANDLES_WEIGHTS = re.compile(
-    r"[wW]eight|[pP]aram|kernel|init|state|tree|\.data|variables|\b[Ww]\d?\b|zero(?!s|_grad)\w+\("
+    r"[wW]eight|[pP]aram(?!ete?ri[sz]e)|kernel|init|state|tree|\.data|variables|\b[Ww]\d?\b"
+    r"|zero(?!s|_grad)\w+\("
 )
 
 

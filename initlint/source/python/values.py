@@ -115,6 +115,8 @@ class Either(Value):
     """One of several values, by the way an unknown branch went."""
 
     truth = None
+    # For a list item that may be absent, the arms in which it was added.
+    guard: Guard = ()
 
     def __init__(self, options: list[Any]) -> None:
         self.options = options

@@ -79,13 +79,15 @@ def add_parts(run: Run, container: Instance, parts: Iterable[Any], site: Site) -
         container.parts = run.items()
         container.parts.name = container.names[-1] if container.names else ""
     for part in parts:
-        layer = present(part)
-        note_repeat(run, layer, container.parts, site)
-        run.append(container.parts, part, getattr(layer, "repeated_at", None) or site)
+        note_repeat(run, part, container.parts, site)
+        run.append(container.parts, part, getattr(present(part), "repeated_at", None) or site)
 
 
-def note_repeat(run: Run, layer: Any, others: Iterable[Any], site: Site) -> None:
-    is_held = type(layer) in (Instance, Tensor) and any(layer is present(p) for p in others)
+def note_repeat(run: Run, part: Any, others: Iterable[Any], site: Site) -> None:
+    layer = present(part)
+    is_held = type(layer) in (Instance, Tensor) and any(
+        layer is present(other) and not run.are_alternatives(part, other) for other in others
+    )
     if is_held and (matrices := [w for w in weights_in(layer, build=True) if w.is_matrix]):
         names = layer.names if type(layer) is Instance else [layer.weight.name]
         made = layer.site if type(layer) is Instance else matrices[0].site

@@ -326,7 +326,7 @@ def _update(run: Run, call: Call) -> None:
     table: dict[Any, Any] = {}
     containers.merge(run, table, call.get(1, "modules") or {})
     for name, layer in table.items():
-        note_repeat(run, present(layer), call.args[0].attrs.values(), call.site)
+        note_repeat(run, layer, call.args[0].attrs.values(), call.site)
         _register(run, Call(call.site, [call.args[0], name, present(layer)]))
 
 
