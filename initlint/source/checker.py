@@ -16,6 +16,7 @@ from initlint.source.python import grammar, triggers
 from initlint.source.python.outline import Outline
 from initlint.source.python.project import Project, is_template
 from initlint.source.text import Source, SourceError
+from initlint.thresholds.source import SECONDS_PER_MODEL
 
 if TYPE_CHECKING:
     from initlint.source.issues import Issue, Judge
@@ -67,6 +68,9 @@ class Checker:
                 result.problem = error
             except RecursionError:
                 cause = "nested too deep to follow. Simplify it or exclude the file."
+                result.problem = SourceError(path, "", cause)
+            except TimeoutError:
+                cause = f"one of its models takes over {SECONDS_PER_MODEL} s to follow. Exclude it."
                 result.problem = SourceError(path, "", cause)
             except Exception as error:
                 # Any program at all may come in, and one that trips us must not stop the rest.

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Protocol
 from initlint.findings import Span
 from initlint.source.numbers import ONE, ZERO, Number, product
 from initlint.theory.schemes import Scheme
+from initlint.thresholds.source import MOST_WRITES
 
 # The arms of unknown branches that enclose an event, outermost first.
 Guard = tuple[int, ...]
@@ -162,6 +163,11 @@ class Weight:
             return any(use.kind == "layer" for use in self.uses)
         return sum(not size.equals(1) for size in self.shape) > 1
 
+    def write(self, init: Init) -> None:
+        if len(self.inits) >= MOST_WRITES:
+            self.inits[1:] = [Init(UNKNOWN, init.site, in_place=True)]
+        self.inits.append(init)
+
     @property
     def starts(self) -> list[Init]:
         """The whole-tensor inits that may be the last to have run."""
@@ -286,7 +292,7 @@ class Trial(NamedTuple):
     site: Site
     inits: tuple[Init, ...]
     # One linear unit has no symmetry to break, so training it from zero is a fair test.
-    is_one_unit: bool
+    may_be_one_unit: bool
 
 
 def trial_of(
@@ -297,13 +303,20 @@ def trial_of(
         w for w in dict.fromkeys(weights) if w.is_matrix and (w.learns or w.role != "array")
     ]
     judged = [weight for weight in matrices if weight.role != "embedding"] or matrices
-    inits = [
-        starts[weight] if weight in starts else weight.start_if("constant") for weight in judged
-    ]
-    if not inits or not all(inits):
+    found = [starts[w] if w in starts else w.start_if("constant") for w in judged]
+    inits = tuple(filter(None, found))
+    if not inits or len(inits) < len(judged):
         return None
-    is_one_unit = len(judged) == 1 and any(size.equals(1) for size in (judged[0].shape or ())[:2])
-    return Trial(site, tuple(filter(None, inits)), is_one_unit)
+    # Zeroing a position table or a gain leaves the rest of a model as it was.
+    if all(map(_is_offset, judged)) and not any(init.sweep for init in inits):
+        return None
+    sizes = (judged[0].shape or ())[:2]
+    return Trial(site, inits, len(judged) == 1 and any(s.equals(1) or not s.known for s in sizes))
+
+
+def _is_offset(weight: Weight) -> bool:
+    """A bare parameter that is read, but is in no matrix product."""
+    return weight.role == "parameter" and all(use.kind == "read" for use in weight.uses)
 
 
 @dataclass(eq=False)

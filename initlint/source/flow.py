@@ -75,6 +75,11 @@ def keeps_units_equal(node: Node) -> bool:
     return node.kind in ("pass", "activation", "scale", "shift", "norm")
 
 
+def constant_matrices(weights: Iterable[Weight]) -> list[Weight]:
+    held = (weight for weight in weights if weight.role != "array" or weight.learns)
+    return [weight for weight in held if weight.is_matrix and weight.start_if("constant")]
+
+
 def layer_uses(weight: Weight) -> list[Node]:
     return [use for use in weight.uses if use.kind == "layer"]
 
@@ -128,6 +133,16 @@ def scheme_for(activation: Node) -> UseScheme | None:
     return UseScheme(known.family, known.nonlinearity, activation.slope)
 
 
+def is_normalised_later(use: Node) -> bool:
+    """Whether a norm undoes its scale, with only products and reshaping on the way."""
+
+    def carries(node: Node) -> bool:
+        return node.kind in ("pass", "multiply")
+
+    ends = [node for node in downstream(use, carries) if not carries(node)]
+    return bool(ends) and all(node.kind == "norm" for node in ends)
+
+
 def reaches_a_layer(node: Node) -> bool:
     later = downstream(node, lambda step: step.kind != "output")
     return any(
@@ -156,9 +171,9 @@ def in_normalised_residual_block(use: Node) -> bool:
             # The skip may be scaled, or go through a projection of its own.
             sources = [] if skip in later else _walk([skip], lambda n: n.inputs, _is_shortcut)
             fork = next((node for node in sources if node in earlier), None)
-            if fork is not None:
-                inside = _between(fork, join)
-                return any(node.kind == "norm" for node in (*inside, fork, *fed_by(join)))
+            around = (*_between(fork, join), fork, *fed_by(join)) if fork else ()
+            if any(node.kind == "norm" for node in around):
+                return True
     return False
 
 

@@ -16,6 +16,8 @@ LARGEST_LIKELY_STD = 0.5
 WIPED_SHARE = 0.5
 # A shrinking signal is worth a sentence from this many layers in a row.
 CHAIN_WORTH_TELLING = 3
+# Suites nest this deep. A folder called `test` further up says nothing about a file.
+TEST_FOLDER_REACH = 3
 
 # Standing in for what the source does not say
 
@@ -33,7 +35,7 @@ STEPS_PER_LOOP = 600
 # A loop of unknown length that meets no new weight goes on only if it is as short as this, as one
 # that lists sizes is.
 STEPS_PER_IDLE_ROUND = 8
-# A call into another file that meets no weight for this long is configuration or logging.
+# A call into another file that meets no weight for this long is configuration, data or logging.
 STEPS_PER_IDLE_CALL = 300
 # The rounds that a counting loop gets after it stops meeting new weights.
 IDLE_ROUNDS = 3
@@ -41,6 +43,8 @@ IDLE_ROUNDS = 3
 MOST_ITEMS = 256
 # Models nest a dozen deep; each level takes about twenty of our own frames.
 CALL_DEPTH = 40
+# Writes that a tensor remembers. One with more is a buffer in use, and its values are unknown.
+MOST_WRITES = 40
 # Values that one variable may stand for after unknown branches.
 MOST_ALTERNATIVES = 8
 # A definition with up to this many weight matrices is a layer or a helper: its users decide what
@@ -66,6 +70,8 @@ LARGEST_SOURCE_BYTES = 10 * 2**20
 LARGEST_NOTEBOOK_BYTES = 200 * 2**20
 # Operators, calls or `elif`s in one chain. libcst overflows the native stack from about 3,000.
 DEEPEST_CHAIN = 1_000
+# Processor time for one model, should some statements cost far more than `STEPS_PER_MODEL` assumes.
+SECONDS_PER_MODEL = 30
 # Lets libcst's visitors, at several frames a level, descend the deepest chain.
 RECURSION_LIMIT = 10_000
 

@@ -77,3 +77,31 @@ def test_the_outline_agrees_with_pythons_parser(path):
     for block, statement in zip(root.children, tree.body, strict=True):
         if block.kind == "class":
             assert [child.start + 1 for child in block.children] == starts(statement.body)
+
+
+LOOPS = {
+    "a sum under a branch": "if part.shared:\n            total += part.size",
+    "a copy under a branch": "if part.shared:\n            fc.weight.data.copy_(spare)\n"
+    "            spare.copy_(fc.weight)",
+}
+
+
+@pytest.mark.parametrize("body", LOOPS.values(), ids=LOOPS)
+def test_what_a_loop_piles_up_stays_bounded(body, tmp_path):
+    file = tmp_path / "model.py"
+    file.write_text(
+        f"{IMPORTS}def build(part):\n"
+        "    fc, spare, total = nn.Linear(8, 8), torch.zeros(8, 8), 0\n"
+        f"    for _ in {list(range(2000))}:\n        {body}\n"
+        "    nn.init.xavier_uniform_(fc.weight)\n"
+        "    return nn.Sequential(fc, nn.ReLU(), nn.Linear(8, total))\n"
+    )
+    assert [finding.rule for finding in lint_paths(file).findings] == ["activation-mismatch"]
+
+
+def test_a_model_past_the_time_limit_is_refused_by_name(tmp_path, monkeypatch):
+    monkeypatch.setattr("initlint.source.python.run.SECONDS_PER_MODEL", -1)
+    file = tmp_path / "model.py"
+    file.write_text(f"{IMPORTS}def fill(m):\n    if m.on:\n        nn.init.normal_(m.weight)\n")
+    (problem,) = lint_paths(file).problems
+    assert problem.startswith(f"{file}: one of its models takes over")

@@ -6,7 +6,8 @@ that nobody calls, a transformers `_init_weights` that has no branch for the par
 non-persistent buffer, which `load_state_dict` does not restore after `to_empty`.
 
 The linter first looks at every user of the class in the project. It stays quiet if any of them
-fills the tensor, or hands it to code that cannot be seen.
+fills the tensor, or hands it to code that cannot be seen. A frozen parameter with a dtype of its
+own, such as a quantised weight, is taken to wait for a checkpoint.
 """
 
 from collections.abc import Iterator
@@ -49,7 +50,8 @@ def check(network: Network) -> Iterator[Issue]:
         is_read = weight.uses if weight.role == "buffer" else weight.learns and layer_uses(weight)
         if is_scratch and not is_read:
             continue
-        if any(size.equals(0) for size in weight.shape or ()):
+        is_storage = weight.frozen and init.spelling and "dtype" in init.spelling.arguments
+        if is_storage or any(size.equals(0) for size in weight.shape or ()):
             continue
         if weight.persistent:
             help = "Initialise it where it is built, or load a checkpoint that holds it."

@@ -142,7 +142,7 @@ def _scale_is_harmless(weight: Weight, init: Init) -> bool:
     fed = flow.steps_fed(weight)
     if any(step.kind in ("norm", "scale") for step in fed) or flow.feeds_a_constant_layer(weight):
         return True
-    if fed and all(step.name == "argmax" for step in fed):
+    if fed and all(step.name == "argmax" or flow.is_normalised_later(step) for step in fed):
         return True
     # A std that is spelt out is a choice where it only sets how sharp some logits are.
     is_spelt_out = init.spelling is not None and "std" in init.spelling.arguments

@@ -59,7 +59,7 @@ def check(network: Network) -> Iterator[Issue]:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|\.", "_", test.name).lower()
     for trial in [] if ABOUT_THE_INIT.search(f"_{words}_") else test.trials:
         is_zero = any(init.draw.is_zero for init in trial.inits)
-        if (is_zero or not test.checks_by_hand) and not (trial.is_one_unit and test.trains):
+        if (is_zero or not test.checks_by_hand) and not (trial.may_be_one_unit and test.trains):
             runner = f"`{test.name}` runs" if test.name else "This gives tests"
             values = "zero" if is_zero else f"{trial.inits[0].draw.mean.value:g}"
             yield Issue(

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import re
 from functools import lru_cache
+from pathlib import Path
 
 from initlint.source.python.outline import Block, Outline
+from initlint.thresholds.source import TEST_FOLDER_REACH
 
 TEST_FILE = re.compile(r"(?:test_.*|.*_tests?|tests|conftest)\.\w+")
 TEST_FOLDERS = ("tests", "test", "testing")
@@ -20,7 +22,19 @@ def is_test_file(path: str) -> bool:
 
 @lru_cache(maxsize=64)
 def is_among_tests(path: str) -> bool:
-    return is_test_file(path) or any(name in TEST_FOLDERS for name in path.split(os.sep)[-4:-1])
+    folders = path.split(os.sep)[-1 - TEST_FOLDER_REACH : -1]
+    return is_test_file(path) or any(name in TEST_FOLDERS for name in folders)
+
+
+@lru_cache(maxsize=64)
+def _is_in_suite(path: str) -> bool:
+    """A folder called `test` may as well be somebody's scratch project, so it takes more."""
+    return any(
+        any((package / "__init__.py").exists() for package in (folder, folder.parent))
+        or (folder.name == "tests" and (is_test_file(path) or (folder / "conftest.py").exists()))
+        for folder in Path(path).parents[:TEST_FOLDER_REACH]
+        if folder.name in TEST_FOLDERS
+    )
 
 
 def is_harness(outline: Outline) -> bool:
@@ -28,6 +42,8 @@ def is_harness(outline: Outline) -> bool:
     path, code = outline.source.path, outline.code
     if not is_among_tests(path):
         return False
+    if _is_in_suite(path):
+        return True
     return "pytest" in code or "unittest" in code or ("def test_" in code and is_test_file(path))
 
 

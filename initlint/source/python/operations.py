@@ -12,6 +12,7 @@ from initlint.source.description import (
     OTHER,
     UNKNOWN,
     ZEROS,
+    Argument,
     Draw,
     Node,
     Site,
@@ -93,7 +94,8 @@ def _make(run: Run, name: str, call: Call) -> Any:
         shape = model.shape if type(model) is Tensor else None
     else:
         shape = shape_from(sizes[:1] if isinstance(sizes[0], (list, tuple)) else sizes)
-    return allocate(run, call.site, draw, shape, spelling=Spelling(filling))
+    typed = {"dtype": Argument(None, False)} if "dtype" in call.keywords else {}
+    return allocate(run, call.site, draw, shape, spelling=Spelling(filling, typed))
 
 
 def _combine(run: Run, name: str, call: Call) -> Any:

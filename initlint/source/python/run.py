@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import product
+from time import thread_time
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from initlint.source.description import (
@@ -33,6 +34,7 @@ from initlint.source.python.values import (
     options_of,
     weights_in,
 )
+from initlint.thresholds.source import SECONDS_PER_MODEL
 
 if TYPE_CHECKING:
     from initlint.source.python.objects import Function, Instance, Scope
@@ -86,6 +88,7 @@ class Run(ABC):
         # For each arm, the first arm of its branch.
         self._forks: list[int] = []
         self._observing = False
+        self._deadline = thread_time() + SECONDS_PER_MODEL
 
     @abstractmethod
     def call(self, callee: Any, arguments: Call) -> Any: ...
@@ -148,6 +151,8 @@ class Run(ABC):
         forgets: Callable[[T, Table], bool] | None = None,
     ) -> list[T]:
         """Run each arm from the same state, then merge their writes, bar those it `forgets`."""
+        if thread_time() > self._deadline:
+            raise TimeoutError
         outer_guard, outer_journal = self.guard, self._journal
         before: Journal = {}
         results, writes, taken = [], [], None
@@ -222,7 +227,7 @@ class Run(ABC):
             self.progress += 1
         init = Init(draw, site, self.guard, self.callers, self.constructors, **details)
         init.sweep = self.sweep
-        weight.inits.append(init)
+        weight.write(init)
         if weight.copy_of:
             weight.copy_of.escaped = True
 

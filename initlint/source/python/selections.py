@@ -62,9 +62,9 @@ def _miss(tests: list[tuple[Any, Any]], instances: list[Instance]) -> tuple[str,
         return None
     for layer in reachable(seen):
         if type(layer) is Instance and layer.cls.name in TORCH and not layer.assumed:
-            weight = layer.attrs.get("weight")
+            weight = getattr(layer.attrs.get("weight"), "weight", None)
             # Code that we did not follow may have brought it to the test.
-            if type(weight) is Tensor and len(weight.weight.inits) == 1 and not weight.weight.escaped:
+            if weight and len(weight.inits) == 1 and not weight.escaped:
                 for name in wanted:
                     if _family(name) == _family(layer.cls.name):
                         return name, f"{layer.cls.name} layers", layer.site

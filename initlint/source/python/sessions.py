@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
-from initlint.source.description import Init, Site, Test
-from initlint.source.flow import layer_uses
+from initlint.source.description import Init, Site, Test, Weight
+from initlint.source.flow import constant_matrices, layer_uses
 from initlint.source.python.entries import site_of, start, value_of
-from initlint.source.python.harness import fixture_name, is_among_tests, is_fixture
+from initlint.source.python.harness import fixture_name, is_among_tests, is_fixture, tests_in
 from initlint.source.python.interpreter import Interpreter
 from initlint.source.python.objects import Function, Instance, Scope
 from initlint.source.python.outline import Block
 from initlint.source.python.project import Project
+from initlint.source.python.triggers import HANDLES_WEIGHTS, fills_weights
 from initlint.source.python.values import ABSENT, Call, Items, Unknown, present, reachable
 
 SET_UP = ("setUpClass", "setup_class", "setUp", "setup_method", "setup")
@@ -88,7 +89,9 @@ class Session:
         weights = self.run.network.weights
         if not self.test.trials and all(weight.role == "array" for weight in weights):
             # With no module in sight, the model is the arrays that the test multiplies by.
-            self.run.note_trial([weight for weight in weights if layer_uses(weight)], self.site)
+            arrays = [weight for weight in weights if layer_uses(weight)]
+            if len(arrays) != 1 or not _is_box_filter(arrays[0]):
+                self.run.note_trial(arrays, self.site)
         self.test.trials = [
             trial._replace(inits=tuple(map(self._in_test_code, trial.inits)))
             for trial in self.test.trials
@@ -109,7 +112,30 @@ class Session:
         return replace(init, site=next(sites, init.site))
 
 
-def run_test(project: Project, test: Block, owner: Block) -> Interpreter:
+def _is_box_filter(array: Weight) -> bool:
+    start = array.start_if("constant")
+    return "kernel" in array.name.lower() and start is not None and not start.draw.is_zero
+
+
+def run_tests(project: Project, owner: Block, helpers: Collection[Block]) -> Iterator[Interpreter]:
+    """The tests of a definition that may meet constant weights, its own or those of `helpers`."""
+    tests = tests_in(owner)
+    names = {fixture_name(helper) for helper in helpers}
+    for part in owner.children * 2 if owner.kind == "class" else ():
+        if fills_weights(part.text) or not names.isdisjoint(part.words):
+            names.add(fixture_name(part))
+    is_shared = not names.isdisjoint(SET_UP)
+    set_up_is_sound = False
+    for test in tests:
+        has_reason = not names.isdisjoint(test.words) or test is owner
+        if has_reason or not set_up_is_sound or (is_shared and HANDLES_WEIGHTS.search(test.code)):
+            run = _run_test(project, test, owner)
+            # One test that meets no constant matrix clears the set-up for the others.
+            set_up_is_sound |= not constant_matrices(run.network.weights)
+            yield run
+
+
+def _run_test(project: Project, test: Block, owner: Block) -> Interpreter:
     session = Session(project, test, test.name if owner is test else f"{owner.name}.{test.name}")
     scope = session.scope
     if owner is not test:

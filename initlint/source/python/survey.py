@@ -21,9 +21,9 @@ from initlint.source.python.interpreter import Interpreter
 from initlint.source.python.libraries import is_summarised
 from initlint.source.python.outline import Block
 from initlint.source.python.project import Project, qualified_name
-from initlint.source.python.sessions import run_lone_fixture, run_test
+from initlint.source.python.sessions import run_lone_fixture, run_tests
 from initlint.source.python.syntax import Place
-from initlint.source.python.unapplied import unapplied
+from initlint.source.python.unapplied import is_filled_on_request, unapplied
 from initlint.source.python.users import users_of
 from initlint.source.text import SourceError
 from initlint.thresholds.source import STEPS_FOR_USERS, STEPS_TO_START, USER_HOPS
@@ -43,6 +43,7 @@ class Survey:
         self.project, self.judge = project, judge
         self.path = seeds[0].outline.source.path
         self.outcomes: list[Outcome] = []
+        self._seeds = seeds
         self._focus: set[Block] = set()
         # Functions that hand a whole model on, untouched, each with the definition of that model.
         self._couriers: dict[Block, Block] = {}
@@ -52,6 +53,7 @@ class Survey:
         script = seeds[-1].outline.script if seeds[-1].parent is None else []
         self._follow_users(seeds + list(filter(triggers.names_an_initialiser, script)))
         self._run_untested(seeds)
+        self._allow_for_own_framework(seeds)
 
     def _run_alone(self, seeds: list[Block]) -> None:
         for seed in seeds:
@@ -71,6 +73,15 @@ class Survey:
                 self.outcomes.append(self._outcome(run_lone_fixture(self.project, seed), seed))
             elif not is_harness(seed.outline) and not tests_in(seed):
                 self.outcomes.append(self._outcome(run_definition(self.project, seed), seed))
+
+    def _allow_for_own_framework(self, seeds: list[Block]) -> None:
+        """A project may build its classes from a registry, and call their init methods later."""
+        for seed in (seed for seed in seeds if seed.kind == "class"):
+            own = self._outcomes_of(seed)
+            is_empty = any(outcome.allocated - outcome.filled for outcome in own)
+            is_built = any(seed in o.entered and o not in own for o in self.outcomes)
+            if is_empty and not is_built and is_filled_on_request(self.project, seed):
+                self._doubt(seed)
 
     def _has_unmade_parameters(self, seed: Block) -> bool:
         """Whether it has empty parameters that its default arguments leave out."""
@@ -135,7 +146,7 @@ class Survey:
         elif self._outcomes_of(block):
             runs = []
         else:
-            runs = [run_test(self.project, test, block) for test in _tests_to_run(block)]
+            runs = list(run_tests(self.project, block, self._focus | set(self._seeds)))
         self.outcomes += [self._outcome(run, block) for run in runs]
         return sum(run.steps + STEPS_TO_START for run in runs)
 
@@ -185,14 +196,6 @@ class Survey:
                 yield outcome
         if found := list(unapplied(self.project, seed)):
             yield summarise(Network(unapplied=found), self.judge, seed, set())
-
-
-def _tests_to_run(owner: Block) -> list[Block]:
-    """The tests of a definition that may meet its constant weights."""
-    tests = tests_in(owner)
-    shared = [child for child in owner.children if child not in tests]
-    filling = [test for test in tests if triggers.fills_weights(test.text)]
-    return tests if not filling or any(triggers.fills_weights(b.text) for b in shared) else filling
 
 
 def _has_unreached_inits(block: Block, reached: dict[Site, str]) -> bool:

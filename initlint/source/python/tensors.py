@@ -176,7 +176,7 @@ def adjust(run: Run, tensor: Tensor, symbol: str, operand: Any, site: Site) -> T
         return fill(run, tensor, draw, site)
     adjusted = replace(start, draw=draw, guard=run.guard, adjustments=(*start.adjustments, site))
     start.read = True
-    weight.inits.append(adjusted)
+    weight.write(adjusted)
     return tensor
 
 

@@ -69,12 +69,13 @@ WEIGHT_TARGET = re.compile(
 MAKES_WEIGHTS = re.compile(r"(?:def \w*(?:init|param|weight|layer|net|mlp|model)|class |(?!def ))")
 
 FILLS = re.compile(
-    r"(?:zeros?|ones|fill|constant)_\(|\.fill\(|mul_\(0|\*=? *0\.?0?(?![.\d])|\] = \d"
+    r"(?:zeros?|ones|fill|constant)_\(|\.fill\(|mul_\(0|\*=? *0\.?0?(?![.\d])"
+    r"|\[(?:[:, ]+|\.\.\.)\] = \d"
 )
 MAKES_CONSTANT = re.compile(r"[zZ]eros?(?!_grad)|[oO]nes|[cC]onstant|full(?:_like)?\(")
 HANDLES_WEIGHTS = re.compile(
-    r"[wW]eight|[pP]aram(?!ete?ri[sz]e)|kernel|init|state|tree|\.data|variables|\b[Ww]\d?\b"
-    r"|zero(?!s|_grad)\w+\("
+    r"[wW]eight|[pP]aram(?!ete?ri[sz]e)|kernel(?!_size)|(?<!f)init(?!__|_kwargs)|tree|variables"
+    r"|(?<!hidden_)(?<!random_)state|\.data\b|\b[Ww]\d?\b|(?<!test_)zero(?!s|_grad)\w+\("
 )
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from initlint.source.description import Guard, Node, Site, Weight
 from initlint.source.numbers import Number, stand_in
-from initlint.thresholds.source import MOST_ALTERNATIVES
+from initlint.thresholds.source import LONGEST_STRING, MOST_ALTERNATIVES
 
 if TYPE_CHECKING:
     from initlint.source.python.run import Run
@@ -95,7 +95,7 @@ class Unknown(Value):
     truth = None
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name = name[-LONGEST_STRING:]
         self.known: dict[Any, Any] = {}
         # What it turned out to be used as: a model, a tensor to fill, or an input.
         self.model: Value | None = None
@@ -193,7 +193,8 @@ def as_number(value: Any) -> Number | None:
     if kind is Unknown:
         return stand_in(value.name)
     if kind is Either and all(numbers := [as_number(option) for option in value.options]):
-        return stand_in(str([sorted(n.unknowns) or n.value for n in numbers if n]))
+        # Spelling out the options would double the name in each round of a loop.
+        return stand_in(f"choice {hash(tuple(number.value for number in numbers if number))}")
     return None
 
 

@@ -7,12 +7,13 @@ from typing import Any
 
 from initlint.frameworks import words
 from initlint.frameworks.operations import CASTS, plain_name
-from initlint.source.description import LOADED, UNRESOLVED, Site
+from initlint.source.description import LOADED, Site
+from initlint.source.python.libraries.layers import output_of
 from initlint.source.python.libraries.torch_layers import layer_class
 from initlint.source.python.libraries.torch_module import MODULE
 from initlint.source.python.objects import Class, Instance
 from initlint.source.python.run import Run
-from initlint.source.python.tensors import Signal, as_node, signals_in, step
+from initlint.source.python.tensors import Signal, signals_in
 from initlint.source.python.values import ABSENT, Call, Unknown, reachable, weights_in
 
 # Only a model has these methods.
@@ -95,8 +96,4 @@ def assumed_method(run: Run, receiver: Unknown, name: str, call: Call) -> Any:
 
 def run_assumed(run: Run, unknown: Unknown, call: Call) -> Signal:
     run.run_unseen(unknown, call.site)
-    inputs = [as_node(run, value, call.site) for value in call.args]
-    # Marks the result as a model's output.
-    result = step("opaque", call.site, inputs, UNRESOLVED)
-    result.node.weight = next(iter(weights_in(unknown)), None)
-    return result
+    return output_of(run, weights_in(unknown), call)

@@ -8,7 +8,7 @@ from typing import Any
 from initlint.frameworks import initializers
 from initlint.frameworks.layers import KERAS, WRAPPERS
 from initlint.frameworks.operations import plain_name
-from initlint.source.description import LOADED, UNRESOLVED, Node, Weight
+from initlint.source.description import LOADED, Node
 from initlint.source.flow import upstream
 from initlint.source.python.draws import read_call
 from initlint.source.python.libraries import declared
@@ -18,6 +18,7 @@ from initlint.source.python.libraries.layers import (
     library_class,
     note_listed,
     nothing,
+    output_of,
     weightless,
     with_signals,
 )
@@ -144,10 +145,7 @@ def _new_model(run: Run, call: Call) -> None:
 
 def _run_functional(run: Run, call: Call) -> Signal:
     run.runs_model = run.runs_model is not False
-    result = step("opaque", call.site, signals_in(call.values), UNRESOLVED)
-    weights: list[Weight] = weights_in(call.args[0])
-    result.node.weight = weights[0] if weights else None
-    return result
+    return output_of(run, weights_in(call.args[0]), call.rest)
 
 
 def _add(run: Run, call: Call) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from initlint.frameworks import operations as names
-from initlint.source.description import Repeat, Site
+from initlint.source.description import UNRESOLVED, Repeat, Site, Weight
 from initlint.source.python.objects import Class, Instance
 from initlint.source.python.operations import on_signal
 from initlint.source.python.run import Run
@@ -57,6 +57,14 @@ def with_signals(run: Run, call: Call) -> Call:
         return value
 
     return call.with_args(*(converted(*pair) for pair in enumerate(call.args)))
+
+
+def output_of(run: Run, weights: list[Weight], call: Call) -> Signal:
+    """What a model gives, without its forward pass. A weight marks it as a model's output."""
+    inputs = [as_node(run, value, call.site) for value in call.args]
+    result = step("opaque", call.site, inputs, UNRESOLVED)
+    result.node.weight = next(iter(weights), None)
+    return result
 
 
 def weightless(name: str) -> Handler:

@@ -16,7 +16,7 @@ from initlint.source.description import (
     Site,
     Sweep,
 )
-from initlint.source.flow import is_suspect, recent_weights
+from initlint.source.flow import constant_matrices, is_suspect, recent_weights
 from initlint.source.python import containers
 from initlint.source.python.libraries.layers import (
     add_parts,
@@ -25,6 +25,7 @@ from initlint.source.python.libraries.layers import (
     library_class,
     note_repeat,
     nothing,
+    output_of,
     with_signals,
 )
 from initlint.source.python.objects import Instance
@@ -162,6 +163,10 @@ def _call(run: Run, call: Call) -> Any:
     if run.callers and module.cls.scope and not run.network.test and _is_beside_the_point(call):
         kind: NodeKind = "norm" if "Norm" in module.cls.name else "opaque"
         return step(kind, module.site, signals_in(call.values), UNWALKED)
+    if run.network.test and module.cls.scope and not run.in_module:
+        weights = weights_in(call.values)
+        if any(weight.is_matrix for weight in weights) and not constant_matrices(weights):
+            return output_of(run, weights, call.rest)
     forward = module.lookup(run, "forward", call.site)
     if forward is ABSENT:
         return run.unresolved("", call.rest)
