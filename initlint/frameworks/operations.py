@@ -102,5 +102,6 @@ ALLOCATORS = {
 # Checks that two values are equal or close.
 COMPARISONS = words(
     """allclose isclose equal arrayequal assertclose assertallclose assertequal assertalmostequal
-    assertarrayequal assertarrayalmostequal assertlistequal assertequals"""
+    assertarrayequal assertarrayalmostequal assertlistequal assertequals assertallequal assertnear
+    assertarraynear"""
 )

@@ -30,6 +30,8 @@ ASSUMED_LENGTH = 3
 
 # Statements for one model. About a second of work, and more than most whole models take.
 STEPS_PER_MODEL = 30_000
+# The same for one test, whose model is small. The rest would go on the code under test.
+STEPS_PER_TEST = 6_000
 # A counting loop that has taken this many statements skips to its last round.
 STEPS_PER_LOOP = 600
 # A loop of unknown length that meets no new weight goes on only if it is as short as this, as one
@@ -81,6 +83,8 @@ RECURSION_LIMIT = 10_000
 NEARBY_LINES = 4
 # Listing every import of a project costs about as much as this many searches of its text.
 SEARCHES_WORTH_AN_INDEX = 20
+# Reading the processor's clock is a system call, which costs about as much as a branch.
+ARMS_PER_CLOCK_READING = 256
 # Parsed files kept for their neighbours to import. A tree takes several megabytes.
 FILES_KEPT = 150
 # Each worker imports libcst and reads shared files anew, which pays from about this much source.

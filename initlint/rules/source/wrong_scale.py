@@ -38,6 +38,8 @@ TABLE_NAME = re.compile(
     r"emb|quer|latent|proto|code(?!r)|token|pos|mem|cent(?:er|re|roid)|keys|slot|anchor"
     r"|true|star|teacher|target"
 )
+# Before a sine, as in Fourier features, the scale is a frequency that the author picks.
+SCALE_FREE = ("argmax", "sin", "cos")
 # What was seen, and the remedy.
 Fault = tuple[str, str]
 BOUND_AS_STD = (
@@ -142,7 +144,7 @@ def _scale_is_harmless(weight: Weight, init: Init) -> bool:
     fed = flow.steps_fed(weight)
     if any(step.kind in ("norm", "scale") for step in fed) or flow.feeds_a_constant_layer(weight):
         return True
-    if fed and all(step.name == "argmax" or flow.is_normalised_later(step) for step in fed):
+    if fed and all(step.name in SCALE_FREE or flow.is_normalised_later(step) for step in fed):
         return True
     # A std that is spelt out is a choice where it only sets how sharp some logits are.
     is_spelt_out = init.spelling is not None and "std" in init.spelling.arguments

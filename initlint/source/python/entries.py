@@ -24,6 +24,7 @@ from initlint.thresholds.source import STEPS_PER_MODEL
 FORWARD_METHODS = ("forward", "call", "__call__")
 # A method that is there to be called for its init. Running it would hide that nobody does.
 INIT_METHOD = re.compile(r"init|reset", re.IGNORECASE)
+WRITTEN = re.compile(r"self\.(\w+)(?:\.data = |(?:\.data)?\.(?:copy|fill|zero|normal|uniform)_\()")
 HOLDS_WEIGHTS = re.compile(r"param|layer|weight|model|net|theta|state", re.IGNORECASE)
 
 
@@ -165,7 +166,12 @@ def _exercise(run: Interpreter, instance: Instance, waiting: set[Weight], site: 
     for name, method in methods.items():
         block = method.source
         wanted = [w for w in pending if not w.uses] + [w for w in empty if w.start_if("empty")]
-        if not isinstance(block, Block) or block in run.entered or not _is_ordinary(method):
+        if not isinstance(block, Block) or not _is_ordinary(method):
+            continue
+        if block in run.entered:
+            # It may fill them under a flag that we did not pass, as a data-dependent init does.
+            for weight in weights_in([instance.attrs.get(n) for n in WRITTEN.findall(block.code)]):
+                weight.escaped |= weight in empty
             continue
         wanted += arrays if "-=" in block.code or "+=" in block.code else []
         mentioned = [instance.attrs[word] for word in block.words & instance.attrs.keys()]

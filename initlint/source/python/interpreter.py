@@ -67,6 +67,8 @@ class Interpreter(Run):
         self.importer = Importer(project)
         self.selections = Selections()
         self.asserting = False
+        # The steps after which other files are no longer followed.
+        self.budget = STEPS_PER_MODEL
         # The one name that the import being executed is asked for.
         self.wanted: str | None = None
         # The function to run with unknowns in place of its defaults, so that every branch runs.
@@ -145,7 +147,8 @@ class Interpreter(Run):
         subject = next((value for value in call.values if type(value) is Instance), None)
         if self._recurs(function, subject) or not self._parses(function.source):
             return self.unresolved("", call)
-        if len(self._active) > CALL_DEPTH or self.steps > STEPS_PER_MODEL:
+        is_spent = self.steps > self.budget and (is_errand or self.steps > STEPS_PER_MODEL)
+        if is_spent or len(self._active) > CALL_DEPTH:
             self.network.calls_cut_short += 1
             return self.unresolved(function.name, call)
         if isinstance(function.source, Block):
@@ -232,7 +235,8 @@ class Interpreter(Run):
         idle, leaving, last = 0, None, len(items) - 1
         for position, item in enumerate(list(items)):
             tired = idle >= IDLE_ROUNDS or (self.steps - start > STEPS_PER_LOOP and position > 1)
-            if (counts and tired and position < last) or self.steps > 2 * STEPS_PER_MODEL:
+            is_spent = self.steps > 2 * (self.budget if self._errand else STEPS_PER_MODEL)
+            if (counts and tired and position < last) or is_spent:
                 self.network.exact_depth &= idle >= IDLE_ROUNDS
                 continue
             if items.assumed and idle and self.steps - start > STEPS_PER_IDLE_ROUND * position:

@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from initlint.source.discovery import FOREIGN_FOLDERS, source_files
+from initlint.source.python.harness import is_among_tests
 from initlint.source.python.outline import Outline
 from initlint.source.text import Source, SourceError, saved_bytes
 from initlint.thresholds.source import FILES_KEPT, SEARCHES_WORTH_AN_INDEX
@@ -45,6 +46,7 @@ class Project:
         self._outlines: dict[str, Outline | None] = {}
         self._imports: dict[str, frozenset[bytes]] = {}
         self._searches = 0
+        self._matches: dict[tuple[str, str], bool] = {}
         self._modules: dict[tuple[str, str], str | None] = {}
 
     def outline(self, path: str) -> Outline | None:
@@ -97,6 +99,13 @@ class Project:
         """The files whose text holds `name`, if only as part of a longer word."""
         needle = name.encode()
         return [path for path, text in self._texts.items() if needle in text]
+
+    def has_code(self, pattern: str, word: str) -> bool:
+        """Whether any file but a test matches `pattern`, which only a file with `word` can."""
+        if (pattern, word) not in self._matches:
+            texts = (self._texts[p] for p in self.files_naming(word) if not is_among_tests(p))
+            self._matches[pattern, word] = any(map(re.compile(pattern.encode()).search, texts))
+        return self._matches[pattern, word]
 
     def _imported_by(self, path: str) -> frozenset[bytes]:
         if path not in self._imports:

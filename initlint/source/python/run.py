@@ -34,7 +34,7 @@ from initlint.source.python.values import (
     options_of,
     weights_in,
 )
-from initlint.thresholds.source import SECONDS_PER_MODEL
+from initlint.thresholds.source import ARMS_PER_CLOCK_READING, SECONDS_PER_MODEL
 
 if TYPE_CHECKING:
     from initlint.source.python.objects import Function, Instance, Scope
@@ -135,6 +135,8 @@ class Run(ABC):
 
     def new_arm(self, beside: int | None = None) -> int:
         arm = len(self._forks)
+        if arm % ARMS_PER_CLOCK_READING == 0 and thread_time() > self._deadline:
+            raise TimeoutError
         self._forks.append(arm if beside is None else self._forks[beside])
         return arm
 
@@ -151,8 +153,6 @@ class Run(ABC):
         forgets: Callable[[T, Table], bool] | None = None,
     ) -> list[T]:
         """Run each arm from the same state, then merge their writes, bar those it `forgets`."""
-        if thread_time() > self._deadline:
-            raise TimeoutError
         outer_guard, outer_journal = self.guard, self._journal
         before: Journal = {}
         results, writes, taken = [], [], None

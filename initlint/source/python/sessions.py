@@ -17,6 +17,7 @@ from initlint.source.python.outline import Block
 from initlint.source.python.project import Project
 from initlint.source.python.triggers import HANDLES_WEIGHTS, fills_weights
 from initlint.source.python.values import ABSENT, Call, Items, Unknown, present, reachable
+from initlint.thresholds.source import STEPS_PER_TEST
 
 SET_UP = ("setUpClass", "setup_class", "setUp", "setup_method", "setup")
 
@@ -25,6 +26,7 @@ class Session:
     def __init__(self, project: Project, block: Block, name: str) -> None:
         self.run, self.scope = start(project, block)
         self.test = self.run.network.test = Test(name)
+        self.run.budget = STEPS_PER_TEST
         self.site: Site = site_of(block)
         self.case: Any = None
         self._values: dict[str, Any] = {}

@@ -77,11 +77,15 @@ class Survey:
     def _allow_for_own_framework(self, seeds: list[Block]) -> None:
         """A project may build its classes from a registry, and call their init methods later."""
         for seed in (seed for seed in seeds if seed.kind == "class"):
-            own = self._outcomes_of(seed)
-            is_empty = any(outcome.allocated - outcome.filled for outcome in own)
-            is_built = any(seed in o.entered and o not in own for o in self.outcomes)
-            if is_empty and not is_built and is_filled_on_request(self.project, seed):
-                self._doubt(seed)
+            holders = [outcome for outcome in self.outcomes if seed in outcome.entered]
+            issues = (claim.issue for outcome in holders for claim in outcome.claims)
+            if (
+                any(issue.needs_full_view and issue.weight for issue in issues)
+                and all(getattr(outcome.entry, "kind", "") == "class" for outcome in holders)
+                and is_filled_on_request(self.project, seed)
+            ):
+                for outcome in holders:
+                    outcome.has_unseen_user = True
 
     def _has_unmade_parameters(self, seed: Block) -> bool:
         """Whether it has empty parameters that its default arguments leave out."""

@@ -37,6 +37,8 @@ INIT_CALL = re.compile(
     r"init(?<!__init)(?<!post_init)(?<!def init)(?<!def _init)"
     r"\w*\((?:self|[\w.]*(?:model|net)\w*)[,)]"
 )
+# `main()` does in the script just what it does alone.
+BARE_CALL = re.compile(r"\s*\w+\(\)\s*")
 RENAMED = re.compile(r"(?:[a-z]_|\binit|Parameter|initializers) as (\w+)")
 CONTAINER_WORDS = ("ModuleList", "ModuleDict", "ParameterList", "Sequential", "Dense(")
 MULTIPLIED = re.compile(r"(?<![\w)\]])\[([^\[\]]*)\]\s*\*(?!\*)|[\w)]\s*\*\s*\[([^\[\]]*)\]")
@@ -102,7 +104,8 @@ def seeds(outline: Outline) -> list[Block]:
     blocks = [block for block in outline.definitions if block in found or _names(block, names)]
     code = "\n".join(statement.code for statement in outline.script)
     text = "\n".join(statement.text for statement in outline.script)
-    if _sets_weights(code, text, in_product_file) or any(_names(s, names) for s in outline.script):
+    callers = (s for s in outline.script if _names(s, names) and not BARE_CALL.fullmatch(s.code))
+    if _sets_weights(code, text, in_product_file) or any(callers):
         blocks.append(outline.root)
     return blocks
 

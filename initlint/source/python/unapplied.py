@@ -17,7 +17,11 @@ from initlint.source.python.users import local_names, users_of
 INIT_NAME = re.compile(r"(?!__|test)\w*(?:init|reset_(?:param|weight)|xavier|glorot|kaiming)", re.I)
 PUBLIC_INIT_NAME = re.compile(r"(?!_)\w*(?:init|reset_param)")
 # A walk over a model's parts, and soon after it a local name.
-SWEEP = r"(?:modules|children)\(\)(?:.*\n){0,6}.*(?<![\w.])(?!self)\w+"
+WALK = r"(?:modules|children)\(\)(?:.*\n){0,6}.*(?<![\w.])(?!self)\w+"
+DRAWS_ANY_PARAMETER = (
+    r"(?:for|,) (\w+) in (?!self\.)[\w.]+parameters\(\):(?:.*\n){0,3}.*"
+    r"(?:(?:uniform|normal)_\(\1\b|\b\1\.(?:data\.)?(?:uniform|normal)_\()"
+)
 # Any other decorator may register the function somewhere.
 PLAIN_DECORATOR = re.compile(r"@(?:staticmethod|classmethod|torch.no_grad\(\))|\s")
 FILLS = re.compile(r"(?:normal|uniform|orthogonal|constant|zeros)_\(")
@@ -93,16 +97,13 @@ def _method_is_named(project: Project, block: Block, owner: Block) -> bool:
 
 
 def is_filled_on_request(project: Project, owner: Block) -> bool:
-    """Whether the project sweeps over any model's parts, calling an init method that it has."""
+    """Whether the project sweeps over any model, drawing its weights or calling this one's init."""
     run, scope = start(project, owner)
     scopes = [cls.scope for cls in value_of(run, owner, scope).lineage if cls.scope]
     methods = {part.name for scope in scopes if scope.block for part in scope.block.children}
-    for name in filter(PUBLIC_INIT_NAME.match, methods):
-        sweep = re.compile(rf"{SWEEP}\.{name}\(")
-        outlines = filter(None, map(project.outline, project.files_naming(f".{name}(")))
-        if any(sweep.search(outline.code) for outline in outlines):
-            return True
-    return False
+    sweeps = {f".{name}(": rf"{WALK}\.{name}\(" for name in filter(PUBLIC_INIT_NAME.match, methods)}
+    sweeps |= dict.fromkeys(("uniform_(", "normal_("), DRAWS_ANY_PARAMETER)
+    return any(project.has_code(pattern, word) for word, pattern in sweeps.items())
 
 
 def _words(block: Block | None) -> frozenset[str]:
