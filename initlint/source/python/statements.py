@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import libcst as cst
 
+from initlint.frameworks.operations import ARITHMETIC
+from initlint.source.description import OTHER, Init, Spelling
 from initlint.source.numbers import CALLED_FAN_IN, CALLED_FAN_OUT
 from initlint.source.python import access, containers
 from initlint.source.python.expressions import binary, evaluate, subscript_key, symbol_of
@@ -119,8 +121,14 @@ def _augmented(run: Interpreter, node: cst.AugAssign, scope: Scope) -> Exit:
 
 
 def _expression(run: Interpreter, node: cst.Expr, scope: Scope) -> Exit:
-    if type(node.value) is not cst.SimpleString:
-        evaluate(run, node.value, scope)
+    if type(node.value) is cst.SimpleString:
+        return None
+    result = evaluate(run, node.value, scope)
+    name = dotted_name(node.value).rpartition(".")[2]
+    if name in ARITHMETIC and type(result) is Tensor and result.weight.copy_of:
+        # `weight.mul(0.1)`, for `mul_`, scales a copy and drops it.
+        site = Place(scope.chunk, node.value)
+        result.weight.inits = [Init(OTHER, site, in_place=True, spelling=Spelling(name))]
     return None
 
 
@@ -232,9 +240,12 @@ def _while(run: Interpreter, node: cst.While, scope: Scope) -> Exit:
 
 def _with(run: Interpreter, node: cst.With, scope: Scope) -> Exit:
     for item in node.items:
-        evaluate(run, item.item, scope)
+        given = evaluate(run, item.item, scope)
         if item.asname:
-            assign(run, item.asname.name, Unknown(dotted_name(item.asname.name)), scope)
+            # A `contextmanager` gives what it yields.
+            target, yields = item.asname.name, type(given) is Items and given
+            value = present(given[0]) if yields else Unknown(dotted_name(target))
+            assign(run, target, value, scope)
     body = partial(execute, run, node.body.body, scope)
     # A run that is meant to fail gives no result for the weights to spoil.
     expects_error = any("raises" in dotted_name(item.item).lower() for item in node.items)

@@ -22,12 +22,14 @@ INIT_WORDS = (
 # Each comes with a word that it needs, since a substring search is far quicker.
 INIT_PATTERNS = {
     "init.": re.compile(r"\binit\.\w"),
+    "getattr(": re.compile(r"getattr\([\w.]*\binit,"),
     # Not `torch.empty_like(x).normal_()`, which is noise.
     "normal_(": re.compile(r"(?<!\)\.)normal_\(|[pP]aram|weight"),
     "uniform_(": re.compile(r"(?<!\)\.)uniform_\(|[pP]aram|weight"),
     "_(": re.compile(r"(?:weight|param|kernel|\.data|\bp\.)[^\n]*(?:fill|zero|copy)_\("),
     ".data": re.compile(r"(?<!self)\.data(?:\[[^\n]*\])? *[*/]?=[^=]"),
     ".weight[": re.compile(r"\.weight\[[^\n]*\] *=[^=]"),
+    ".weight.": re.compile(r"(?m)^ *[\w.]+\.weight(?:\.data)?\.(?:mul|div)\(.*\)$"),
     # Not `Function.apply(x, y)`, which is autograd's.
     ".apply(": re.compile(r"(?:\b[a-z_]\w*|[)\]])\.apply\((?:[^,\n]*[()]|\s*(?:lambda|partial))"),
     ".reset_parameters()": re.compile(r"(?<!self)\.reset_parameters\(\)"),
@@ -42,6 +44,7 @@ BARE_CALL = re.compile(r"\s*\w+\(\)\s*")
 RENAMED = re.compile(r"(?:[a-z]_|\binit|Parameter|initializers) as (\w+)")
 CONTAINER_WORDS = ("ModuleList", "ModuleDict", "ParameterList", "Sequential", "Dense(")
 MULTIPLIED = re.compile(r"(?<![\w)\]])\[([^\[\]]*)\]\s*\*(?!\*)|[\w)]\s*\*\s*\[([^\[\]]*)\]")
+REPEATED = re.compile(r"(?:fromkeys\((?:\[.*\]|[\w.]+), |(?:itertools\.|\()repeat\()([\w.]+\(?)")
 LAYER_WORD = re.compile(
     r"nn\.|[A-Z]\w*\(|(?<!per_)(?:layer|module|block|head|conv|cell|fc|linear|net)\d*\b(?!\.)"
 )
@@ -149,6 +152,8 @@ def _sets_weights(code: str, text: str, in_product_file: bool) -> bool:
 
 def _may_repeat_a_layer(code: str) -> bool:
     if any(_is_layer(match[1] or match[2] or "", code) for match in MULTIPLIED.finditer(code)):
+        return True
+    if any(_is_layer(item, code) for item in REPEATED.findall(code)):
         return True
     if NAMED_TWICE.search(code) or any(_is_layer(name, code) for name in LISTED.findall(code)):
         return True

@@ -10,7 +10,7 @@ from functools import reduce
 from typing import Any
 
 from initlint.frameworks import words
-from initlint.source.description import Weight
+from initlint.source.description import Site, Weight
 from initlint.source.numbers import LOOP_INDEX, Number, calculate, stand_in
 from initlint.source.python import containers
 from initlint.source.python.objects import Bound, Class, Function, Instance
@@ -55,6 +55,10 @@ class Type(Native):
     def __init__(self, name: str, handler: Handler) -> None:
         super().__init__(handler)
         self.name = name
+
+    def attribute(self, run: Run, name: str, site: Site) -> Any:
+        handler = MEMBERS.get(f"{self.name}.{name}")
+        return Native(handler) if handler else Unknown(name)
 
 
 def _unknown_test(verdicts: set[bool | None]) -> Any:
@@ -247,6 +251,20 @@ def _dict(run: Run, call: Call) -> Any:
     return table
 
 
+def _from_keys(run: Run, call: Call) -> Any:
+    return {containers.key_of(key): call.get(1) for key in run.elements(call.get(0), call.site)}
+
+
+def _repeat(run: Run, call: Call) -> Any:
+    times = call.get(1, "times", Unknown("times"))
+    return containers.combine(run, "*", run.items(call.args[:1]), times, call.site)
+
+
+def _reduce(run: Run, call: Call) -> Any:
+    values = [*call.args[2:], *map(present, run.elements(call.get(1), call.site))]
+    return reduce(lambda *pair: run.call(call.get(0), call.with_args(*pair)), values or [None])
+
+
 def _type(run: Run, call: Call) -> Any:
     return run.spread(call.get(0), lambda v: v.cls if type(v) is Instance else Unknown("type"))
 
@@ -363,7 +381,10 @@ MEMBERS: dict[str, Handler] = {
     "tqdm.tqdm": _first,
     "typing.cast": lambda run, call: call.get(1),
     "collections.OrderedDict": _dict,
+    "dict.fromkeys": _from_keys,
     "dataclasses.field": _field,
+    "functools.reduce": _reduce,
+    "itertools.repeat": _repeat,
     "functools.partial": lambda run, call: Bound(call.get(0), call.args[1:], call.keywords),
     "itertools.chain": _listing(lambda run, call, lists: [i for x in lists for i in x], MOST_ITEMS),
     "itertools.pairwise": _listing(lambda run, call, x: zip(x[0], x[0][1:], strict=False)),

@@ -24,6 +24,7 @@ from initlint.source.python.values import (
     Native,
     Unknown,
     as_number,
+    present,
     weights_in,
 )
 
@@ -144,6 +145,11 @@ def _vector_to_parameters(run: Run, call: Call) -> None:
         run.record(weight, start.draw if start else UNKNOWN, start.site if start else call.site)
 
 
+def _zero_each(run: Run, call: Call) -> None:
+    for tensor in run.elements(call.get(0), call.site):
+        run.method(present(tensor), "zero_", Call(call.site))
+
+
 def _checkpoint(run: Run, call: Call) -> Any:
     return run.call(call.get(0), Call(call.site, call.args[1:]))
 
@@ -165,6 +171,7 @@ FUNCTIONS: dict[str, Handler] = {
     "Size": itself,
     "normal": _normal,
     "vector_to_parameters": _vector_to_parameters,
+    "_foreach_zero_": _zero_each,
     "skip_init": _skip_init,
     "weight_norm": _normalising(recomputes=True),
     "spectral_norm": _normalising(recomputes=False),

@@ -89,6 +89,16 @@ def _weighted_layer(name: str, facts: Layer) -> Class:
     return _class(name, __init__=construct, forward=forward, _conv_forward=_conv_forward)
 
 
+def _lazy(name: str, eager: Class) -> Class:
+    """The same layer, but not told its number of inputs."""
+
+    def construct(run: Run, call: Call) -> None:
+        layer, *args = call.args
+        run.call(eager.find(run, "__init__"), call.with_args(layer, Unknown("inputs"), *args))
+
+    return library_class(name, [eager], __init__=construct)
+
+
 def _conv_forward(run: Run, call: Call) -> Signal:
     return linear(run, call.get(1), call.get(2), call.get(3), call.site)
 
@@ -224,6 +234,8 @@ def layer_class(name: str) -> Class:
         return CONTAINERS.get(name) or BASES[name]
     if name in TORCH:
         return _weighted_layer(name, TORCH[name])
+    if name.removeprefix("Lazy") in TORCH:
+        return _lazy(name, layer_class(name.removeprefix("Lazy")))
     if name in TORCH_RECURRENT:
         return _recurrent(name)
     if name in COMPOSITES:
