@@ -64,13 +64,15 @@ HEADS = words(
     "prediction predictions regressor"
 )
 # These name a head only at the top of a network.
-TOP_LEVEL_HEADS = words("out output last decoder decode")
+OUTPUTS = words("out output last")
+TOP_LEVEL_HEADS = OUTPUTS | words("decoder decode")
 POOLERS = words("pooler")
 BRANCH_ENDS = words("out output o wo down final last")
 PLAIN_PROJECTIONS = words("proj c c_proj cproj projection")
 ENCODERS = words("encoder encode enc")
 BRANCHES = words("block blocks res residual resblock mlp ff ffn attn attention branch mid middle")
 MODULATIONS = words("ada adaln modulation mod modulate film")
+GATES = words("gate gates gating")
 ZERO_BY_DESIGN = words("zero controlnet control")
 FUSED_ATTENTION = words("qkv wqkv in_proj_weight c_attn query_key_value qkv_proj to_qkv attn_qkv")
 FUSED = FUSED_ATTENTION | words("kv gate_up_proj")

@@ -59,6 +59,8 @@ MAX_FACTOR_RANK = 128
 MAX_FACTOR_SIBLINGS = 16
 # More unnamed layers of one shape than a mean and a variance head are blocks, not heads.
 MOST_LIKE_HEADS = 2
+# A constant bias this large sets a gate. Those that only keep ReLU alive are 0.1 at most.
+MIN_GATE_BIAS = 1.0
 # An unnamed vector in this range, and of one sign, is taken for a norm's gain.
 GAIN_LIKE_MEANS = (0.5, 2.0)
 # A table with a padding row or two is still a plain draw.

@@ -87,7 +87,11 @@ def layout_of(tensor: StoredTensor, name: Name, neighbours: Neighbours) -> Layou
             return _attention(shape, name, bias)
         if tensor.role is not None or _is_stack(shape, name, bias):
             return _stack(shape, inputs_first or _stack_inputs_first(shape, name, neighbours))
-    return _convolution(shape, bias, inputs_first)
+    layout = _convolution(shape, bias, inputs_first)
+    if name.is_layer_weight or min(shape[-2:]) < limits.MIN_UNITS:
+        return layout
+    # A parameter of the author's own may as well be a stack of small matrices.
+    return layout._replace(other_fans=(Fans(*shape[-2:]), Fans(*shape[:-3:-1])))
 
 
 def _inputs_first(shape: Shape, name: Name, bias: Shape | None, neighbours: Neighbours) -> bool:

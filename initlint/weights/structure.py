@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal
 
 from initlint.frameworks import tensor_names as known
 from initlint.thresholds import weights as limits
+from initlint.weights.names import words_in
 from initlint.weights.tensor import LAYERS, Tensor
 from initlint.weights.widths import Group, is_faint, is_named_end
 
-Grouping = Literal["network", "block", "parent", "family", "series"]
+Grouping = Literal["network", "top", "block", "parent", "family", "series"]
 
 
 class Structure:
@@ -23,12 +25,13 @@ class Structure:
         self._groups: dict[tuple[str, object], Group] = {}
 
     def group(self, grouping: Grouping, layer: Tensor) -> Group:
-        """The layers that share this one's network, block, parent, family or series."""
+        """The layers that share this one's network, top module, block, parent, family or series."""
         if grouping not in self._members:
             members = self._members[grouping] = defaultdict(list)
             for member in self._layers:
-                members[_place(grouping, member)].append(member)
-        key = grouping, _place(grouping, layer)
+                for place in _places(grouping, member):
+                    members[place].append(member)
+        key = grouping, _places(grouping, layer)[-1]
         if key not in self._groups:
             self._groups[key] = Group(self._members[grouping][key[1]])
         return self._groups[key]
@@ -59,6 +62,9 @@ class Structure:
                 or name.has(known.HEADS | known.TOP_LEVEL_HEADS)
                 or self._ends_series(layer)
             )
+        is_alone = len(self.group("top", layer).layers) == 1
+        if is_alone and not words_in(name.parts[0]).isdisjoint(known.OUTPUTS):
+            return True
         takers, family = network.takers(layer), self.group("family", layer)
         twins = family.shapes[layer.stored.shape]
         if name.block is not None and twins > 1:
@@ -89,11 +95,14 @@ class Structure:
         name, inputs, outputs = layer.parsed, layer.axes.inputs, layer.axes.outputs
         if self._is_followed(layer) or name.has(known.FUSED) or layer.role == "recurrent":
             return False
-        if name.mentions(known.MODULATIONS):
+        if name.mentions(known.MODULATIONS) or _starts_from_bias(layer):
             return True
         block = self.group("parent" if name.block is None else "block", layer)
         if block.all_faint:
             return False
+        # A gate learns through the live layer that it multiplies.
+        if name.noun in known.GATES and block.live_gives[outputs]:
+            return True
         fed = block.feeds(layer) or inputs == outputs
         if (is_named_end(layer) and fed) or self._ends_series(layer):
             return True
@@ -170,8 +179,21 @@ class Structure:
         return Counter(width for _, width in uses)
 
 
-def _place(grouping: Grouping, layer: Tensor) -> object:
-    return layer.stored.component if grouping == "network" else getattr(layer.parsed, grouping)
+def _places(grouping: Grouping, layer: Tensor) -> Sequence[object]:
+    """The groups that hold a layer, with its own last."""
+    name = layer.parsed
+    if grouping == "block" and name.block:
+        # A Sequential inside a block looks like a block itself.
+        return list(accumulate(name.block.split("."), "{}.{}".format))
+    if grouping == "top":
+        return name.parts[:1]
+    return [layer.stored.component if grouping == "network" else getattr(name, grouping)]
+
+
+def _starts_from_bias(layer: Tensor) -> bool:
+    """A gate that its bias holds open or shut, as in AlphaFold and highway networks."""
+    bias = layer.bias.measured if layer.bias else None
+    return bias is not None and bias.constant and bias.peak >= limits.MIN_GATE_BIAS
 
 
 def _is_thin(layer: Tensor) -> bool:

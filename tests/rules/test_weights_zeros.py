@@ -92,6 +92,25 @@ def word_vectors():
     return named(centre=nn.Embedding(100, 16), context=nn.Embedding(100, 16))
 
 
+def nested_sequentials():
+    return stack_of(lambda: nn.Sequential(nn.Sequential(nn.Linear(32, 96)), nn.Linear(96, 32)))
+
+
+def gated_values(gate="value_gate", bias=0.0):
+    def block():
+        layers = bias_free({"value": (32, 96), "back": (96, 32)})
+        layers[gate] = nn.Linear(32, 96)
+        nn.init.constant_(layers[gate].bias, bias)
+        return layers
+
+    return stack_of(block, norm=nn.LayerNorm(32))
+
+
+def wrapped_head():
+    head = nn.ModuleDict({"layers": nn.Sequential(nn.Sequential(nn.Conv2d(16, 16, 1)))})
+    return stack_of(lambda: nn.ModuleDict({"conv": nn.Conv2d(16, 16, 3)}), output_block=head)
+
+
 def autoencoder():
     return named(a=nn.Linear(20, 64), b=nn.Linear(64, 48), c=nn.Linear(48, 20))
 
@@ -119,6 +138,10 @@ def autoencoder():
         (wide_bias_free_mlps, "back"),
         (same_width_throughout, "emit"),
         (unnumbered_blocks, "conv2"),
+        (nested_sequentials, r"\d\.1\.weight"),
+        (gated_values, r"gate\.weight"),
+        (lambda: gated_values("g", bias=1.0), r"\.g\.weight"),
+        (wrapped_head, "output_block"),
     ],
 )
 def test_deliberate_zeros_pass(build, pattern, tmp_path):
@@ -153,6 +176,10 @@ def test_deliberate_zeros_pass(build, pattern, tmp_path):
         (same_width_throughout, r"entry\.weight"),
         (same_width_throughout, r"a\.weight"),
         (unnumbered_blocks, r"conv1\.weight"),
+        (nested_sequentials, r"\d\.0\.0\.weight"),
+        (gated_values, r"1\.value_gate\.weight"),
+        (gated_values, r"(value|gate)\.weight"),
+        (lambda: gated_values("g", bias=0.1), r"\.g\.weight"),
     ],
 )
 def test_other_zeros_fail(build, pattern, tmp_path):
@@ -165,6 +192,12 @@ def test_factors_under_any_name_are_an_adapter(tmp_path):
     assert both == {f"stack.{n}.look.q.first.weight": "dead-adapter" for n in range(3)}
     one_block = faults(audit(zeroed(with_factors(), r"1\.look\.q\.second")[0], tmp_path))
     assert one_block == {"stack.1.look.q.second.weight": "dead-adapter"}
+
+
+def test_a_stack_of_small_matrices_is_not_held_to_a_kernels_fans(tmp_path):
+    torch.manual_seed(0)
+    stack = torch.empty(3, 4, 16, 32).uniform_(-1, 1) * (6 / 48) ** 0.5
+    assert faults(audit(state(mlp()) | {"hops.root_weight": stack}, tmp_path)) == {}
 
 
 def test_no_zero_is_deliberate_after_training(tmp_path):
