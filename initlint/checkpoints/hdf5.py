@@ -87,7 +87,7 @@ def _list(path: Path, member: str, spool: IO[bytes]) -> list[tuple[Any, ...]]:
     import h5py
 
     _keep_watch()
-    file = h5py.File(zips.Archive(path).open(member) if member else path, "r", locking=False)
+    file = h5py.File(zips.Archive(path).seekable(member) if member else path, "r", locking=False)
     found: list[tuple[Any, ...]] = []
 
     def visit(name: str, item: Any) -> None:

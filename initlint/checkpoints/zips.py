@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import struct
 import zipfile
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from initlint.checkpoints.stored import check_expansion, check_limit, truncated
 from initlint.checkpoints.streams import Place, start_of
@@ -18,7 +20,7 @@ LOCAL_HEADER = struct.Struct("<26xHH")
 
 class Archive:
     def __init__(self, path: Path) -> None:
-        self._start = start_of(path)
+        self._path = path
         try:
             self._zip = zipfile.ZipFile(path)
         except zipfile.BadZipFile as error:
@@ -28,8 +30,14 @@ class Archive:
         check_expansion(sum(member.file_size for member in members), path.stat().st_size)
         self.sizes = {member.filename: member.file_size for member in members}
 
-    def open(self, name: str) -> zipfile.ZipExtFile:
-        return self._zip.open(name)  # type: ignore[return-value]
+    def open(self, name: str) -> IO[bytes]:
+        return self._zip.open(name)
+
+    def seekable(self, name: str) -> IO[bytes]:
+        """`zipfile` seeks by reading, which a reader that jumps about would pay for each time."""
+        if self._zip.getinfo(name).compress_type != zipfile.ZIP_STORED:
+            return self.open(name)
+        return _Window(self._path, self.place(name).offset, self.sizes[name])
 
     def header(self, name: str) -> bytes:
         """All of a member that describes the tensors."""
@@ -40,9 +48,25 @@ class Archive:
         member = self._zip.getinfo(name)
         if member.compress_type != zipfile.ZIP_STORED:
             return Place(partial(self.open, name))
-        header = self._start.at(member.header_offset)
+        header = start_of(self._path).at(member.header_offset)
         lengths = LOCAL_HEADER.unpack(next(header.read("u1", LOCAL_HEADER.size, 64)).tobytes())
         return header.at(LOCAL_HEADER.size + sum(lengths))
+
+
+class _Window(io.FileIO):
+    """A stretch of a file, with positions counted from its start."""
+
+    def __init__(self, path: Path, start: int, size: int) -> None:
+        super().__init__(path)
+        self._start, self._size = start, size
+        self.seek(0)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        origin = (0, self.tell(), self._size)[whence]
+        return super().seek(self._start + origin + offset) - self._start
+
+    def tell(self) -> int:
+        return super().tell() - self._start
 
 
 def members_of(path: Path, head: bytes) -> list[str]:
