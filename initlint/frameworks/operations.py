@@ -52,6 +52,7 @@ SPLITS = words("chunk split unbind tensorsplit")
 CASTS = words("to todtype float double half bfloat16 type typeas astype cast cuda cpu")
 COPIES = words("clone copy deepcopy repeat tile repeatinterleave array tensor converttotensor")
 LOOKUPS = words("embedding embeddinglookup indexselect take gather")
+ONE_HOTS = words("onehot tocategorical")
 PRODUCTS = words("matmul broadcastmatmul mm bmm mv dot")
 CONCATENATIONS = words("cat concat concatenate stack hstack vstack")
 

@@ -186,7 +186,7 @@ class Weight:
     def start_if(self, kind: str) -> Init | None:
         """The init that leaves every value of this kind, whichever way the branches go."""
         starts = self.starts
-        if kind == "constant" and starts[0].in_place:
+        if kind == starts[0].draw.kind == "constant" and starts[0].in_place:
             # That it may be loaded instead does not mend the start that it has otherwise.
             starts = [start for start in starts if start.draw.kind not in ("loaded", "unknown")]
         if starts and not self.inits[-1].partial and all(s.draw.kind == kind for s in starts):
@@ -219,6 +219,7 @@ NodeKind = Literal[
 UNWALKED = "unwalked"
 # The name of a step that may be anything, an activation or a norm included.
 UNRESOLVED = "unresolved"
+ONE_HOT = "one-hot"
 
 
 class Node:
@@ -325,6 +326,8 @@ class Test:
 
     name: str
     trials: list[Trial] = field(default_factory=list)
+    # Constant layers that it also runs as part of a model whose other layers are not.
+    in_sound_models: set[Init] = field(default_factory=set)
     # Whether it compares a model's output with a value that no model produced.
     checks_by_hand: bool = False
     # Whether it takes an optimiser's step.

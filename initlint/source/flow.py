@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from initlint.source.description import UNRESOLVED, UNWALKED, Fans, Init, Node, Weight
+from initlint.source.description import ONE_HOT, UNRESOLVED, UNWALKED, Fans, Init, Node, Weight
 from initlint.source.issues import UseScheme
 from initlint.source.numbers import QUOTIENT, ROOT
 from initlint.theory.activations import ACTIVATIONS
@@ -131,6 +131,11 @@ def scheme_for(activation: Node) -> UseScheme | None:
     if known is None or known.family is None:
         return None
     return UseScheme(known.family, known.nonlinearity, activation.slope)
+
+
+def takes_one_hot(use: Node) -> bool:
+    """A product with one-hot rows looks them up, as an embedding does."""
+    return any(node.name == ONE_HOT for node in upstream(use, lambda node: node.kind == "pass"))
 
 
 def is_normalised_later(use: Node) -> bool:

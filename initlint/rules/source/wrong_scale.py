@@ -58,6 +58,9 @@ def check(network: Network) -> Iterator[Issue]:
         is_rescaled = weight.shape and any(use.fans is None for use in flow.layer_uses(weight))
         if weight.role == "embedding" or weight.normalised or weight.discarded or is_rescaled:
             continue
+        # A stack may be drawn again, one matrix at a time.
+        if weight.inits[-1].partial and weight.inits[-1].draw.kind != "constant":
+            continue
         faults = [_fault(weight, init) for init in weight.chosen]
         if faults and all(faults) and faults[-1]:
             init, (what, remedy) = weight.chosen[-1], faults[-1]
@@ -102,6 +105,8 @@ def _misplaced_formula(weight: Weight, init: Init) -> Fault | None:
 def _transforms_the_signal(weight: Weight, fans: Fans) -> bool:
     """Whether it is a layer of several units, or one unit that feeds another layer."""
     uses = flow.layer_uses(weight)
+    if uses and all(map(flow.takes_one_hot, uses)):
+        return False
     is_bare = weight.role in ("parameter", "array")
     if is_bare and (len(uses) < len(weight.uses) or TABLE_NAME.search(weight.name.lower())):
         return False

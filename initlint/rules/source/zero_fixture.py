@@ -6,7 +6,8 @@ from a fixture, `setUp`, a helper or the test itself; in Rust, from `VarBuilder:
 
 Three kinds of test are left alone: those whose name says that they are about that very init, those
 that load real weights over the zeros, and those that check non-zero constants against a value
-worked out by hand. A test may also train one linear unit from zero.
+worked out by hand. A test may also train one linear unit from zero, or drive one layer of a random
+model with a non-zero constant.
 """
 
 import re
@@ -59,7 +60,8 @@ def check(network: Network) -> Iterator[Issue]:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|\.", "_", test.name).lower()
     for trial in [] if ABOUT_THE_INIT.search(f"_{words}_") else test.trials:
         is_zero = any(init.draw.is_zero for init in trial.inits)
-        if (is_zero or not test.checks_by_hand) and not (trial.may_be_one_unit and test.trains):
+        is_contrived = test.checks_by_hand or test.in_sound_models.issuperset(trial.inits)
+        if (is_zero or not is_contrived) and not (trial.may_be_one_unit and test.trains):
             runner = f"`{test.name}` runs" if test.name else "This gives tests"
             values = "zero" if is_zero else f"{trial.inits[0].draw.mean.value:g}"
             yield Issue(

@@ -8,6 +8,7 @@ from initlint.frameworks import operations as names
 from initlint.frameworks.initializers import TENSOR_METHODS
 from initlint.source.description import (
     EMPTY,
+    ONE_HOT,
     ONES,
     OTHER,
     UNKNOWN,
@@ -116,6 +117,10 @@ def _combine(run: Run, name: str, call: Call) -> Any:
     if name in names.LOOKUPS and (tables := [arg for arg in args if type(arg) is Tensor]):
         table = next((tensor for tensor in tables if tensor.is_weight), tables[0])
         return Signal(as_node(run, table, site)) if table.is_weight else ABSENT
+    if name in names.LOOKUPS and args and type(args[0]) is Signal:
+        return step("pass", site, [args[0].node], "reshaped")
+    if name in names.ONE_HOTS:
+        return step("opaque", site, signals_in(args), ONE_HOT)
     if name in PAIRWISE and (rectified := _rectified(name, call)):
         return activation(run, "relu", rectified, site)
     return ABSENT

@@ -269,8 +269,11 @@ class Run(ABC):
     def note_trial(
         self, weights: list[Weight], site: Site, starts: Mapping[Weight, Init | None] = {}
     ) -> None:
-        if self.network.test and (trial := trial_of(weights, site, starts)):
-            self.network.test.trials.append(trial)
+        test = self.network.test
+        if test and (trial := trial_of(weights, site, starts)):
+            test.trials.append(trial)
+        elif test:
+            test.in_sound_models.update(filter(None, map(starts.get, weights)))
 
     def run_unseen(self, model: Any, site: Site) -> None:
         """Note that a model runs, in code that we do not follow."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from typing import Any
 
 from initlint.source.description import Init, Site, Test, Weight
@@ -95,10 +94,12 @@ class Session:
             if len(arrays) != 1 or not _is_box_filter(arrays[0]):
                 self.run.note_trial(arrays, self.site)
         self.test.trials = [
-            trial._replace(inits=tuple(map(self._in_test_code, trial.inits)))
+            trial
             for trial in self.test.trials
             if len(trial.inits) > 1 or not self._is_by_design(trial.inits[0])
         ]
+        for init in {init for trial in self.test.trials for init in trial.inits}:
+            init.site = self._site_in_test_code(init)
         return self.run
 
     def _is_test_code(self, site: Site) -> bool:
@@ -108,10 +109,10 @@ class Session:
         """A layer whose own constructor zeroes it is tested as it is meant to be."""
         return bool(init.constructors) and not self._is_test_code(init.site)
 
-    def _in_test_code(self, init: Init) -> Init:
+    def _site_in_test_code(self, init: Init) -> Site:
         """The library's helper does what it says; the test's call of it is the mistake."""
         sites = filter(self._is_test_code, (init.site, *reversed(init.callers)))
-        return replace(init, site=next(sites, init.site))
+        return next(sites, init.site)
 
 
 def _is_box_filter(array: Weight) -> bool:
