@@ -12,7 +12,7 @@ from torch import nn
 
 from initlint.findings import InitlintError, unknown_name
 from initlint.runtime import memory
-from initlint.runtime.failures import users_code
+from initlint.runtime.failures import forward_pass, users_code
 from initlint.runtime.inputs import Inputs
 from initlint.runtime.names import named_tensors
 from initlint.runtime.ranks import Ranks
@@ -113,7 +113,7 @@ def materialised(model: nn.Module, inputs: Inputs) -> nn.Module:
     lazy = filter(nn.parameter.is_lazy, model.buffers())
     fresh = {id(b): nn.UninitializedBuffer(device=b.device, dtype=b.dtype) for b in lazy}  # type: ignore[call-arg]
     args, kwargs = inputs.copy()
-    with users_code("the forward pass", "Check the inputs' number, shapes and dtypes."):
+    with forward_pass():
         model = copy.deepcopy(model, fresh).eval()
         model(*args, **kwargs)
     return model

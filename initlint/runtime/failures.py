@@ -5,7 +5,7 @@ from __future__ import annotations
 import sysconfig
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from initlint.findings import InitlintError
@@ -28,3 +28,7 @@ def users_code(job: str, remedy: str) -> Iterator[None]:
         raise InitlintError(
             f"{job} raised {type(error).__name__}: {error}{where}\n{remedy}"
         ) from error
+
+
+def forward_pass() -> AbstractContextManager[None]:
+    return users_code("the forward pass", "Check the inputs' number, shapes and dtypes.")

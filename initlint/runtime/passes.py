@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from initlint.findings import InitlintError
 from initlint.frameworks.tensor_names import NORMS
 from initlint.runtime import gauges, wiring
-from initlint.runtime.failures import users_code
+from initlint.runtime.failures import forward_pass, users_code
 from initlint.runtime.inputs import Inputs, Variation
 from initlint.runtime.names import named_parameters
 from initlint.runtime.nested import tensors_in
@@ -24,8 +24,6 @@ from initlint.runtime.state import Snapshot
 from initlint.runtime.trace import Output, Trace
 from initlint.thresholds import signal as limits
 from initlint.weights.names import Name
-
-FORWARD_REMEDY = "Check the inputs' number, shapes and dtypes."
 
 
 class Twin(NamedTuple):
@@ -140,7 +138,7 @@ class Runner:
             parameter.grad = None
         args, kwargs = inputs = inputs.copy()
         recorder = Recorder(self._model, inputs, twin, keep)
-        with users_code("the forward pass", FORWARD_REMEDY), recorder:
+        with forward_pass(), recorder:
             result = self._model(*args, **kwargs)
         found = list(tensors_in(result)) or list(tensors_in(getattr(result, "__dict__", None)))
         outputs = [t for t in found if gauges.is_real_valued(t) and t.numel()]

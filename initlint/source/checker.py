@@ -70,7 +70,7 @@ class Checker:
                 cause = "nested too deep to follow. Simplify it or exclude the file."
                 result.problem = SourceError(path, "", cause)
             except TimeoutError:
-                cause = f"one of its models takes over {SECONDS_PER_MODEL} s to follow. Exclude it."
+                cause = f"a model takes over {SECONDS_PER_MODEL} s to follow. Exclude the file."
                 result.problem = SourceError(path, "", cause)
             except Exception as error:
                 # Any program at all may come in, and one that trips us must not stop the rest.
@@ -116,7 +116,8 @@ class Checker:
 
             Outline(source).root.check_depth()
             if not parses(source.text + "\n"):
-                raise source.error(error.lineno or 1, f"syntax error: {error.msg}. Mend it first.")
+                cause = error.msg.partition(". Did you mean")[0]
+                raise source.error(error.lineno or 1, f"syntax error: {cause}. Mend it first.")
         if not triggers.may_matter(source.text, source.path):
             return []
         outline = self.project.adopt(source)

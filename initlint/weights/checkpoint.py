@@ -50,6 +50,10 @@ class Checkpoint:
         return found
 
     @cached_property
+    def by_name(self) -> dict[str, Tensor]:
+        return {tensor.name: tensor for tensor in self.tensors}
+
+    @cached_property
     def structure(self) -> Structure:
         return Structure(self.tensors)
 

@@ -48,7 +48,7 @@ class Statistics:
     zero_tile: float = 0.0
     # Equal for equal tensors.
     signature: int = 0
-    # Counts of a sample between `histogram_range`'s ends, if asked for.
+    # Counts of a sample within `HISTOGRAM_STDS` of the mean, if asked for.
     histogram: list[int] | None = None
 
     @property
@@ -70,11 +70,6 @@ class Statistics:
     @property
     def rms(self) -> float:
         return math.hypot(self.mean, self.std)
-
-    @property
-    def histogram_range(self) -> tuple[float, float]:
-        reach = limits.HISTOGRAM_STDS * self.std
-        return self.mean - reach, self.mean + reach
 
 
 def step_for(layout: Layout | None) -> int:

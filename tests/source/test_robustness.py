@@ -104,4 +104,4 @@ def test_a_model_past_the_time_limit_is_refused_by_name(tmp_path, monkeypatch):
     file = tmp_path / "model.py"
     file.write_text(f"{IMPORTS}def fill(m):\n    if m.on:\n        nn.init.normal_(m.weight)\n")
     (problem,) = lint_paths(file).problems
-    assert problem.startswith(f"{file}: one of its models takes over")
+    assert problem.startswith(f"{file}: a model takes over")

@@ -12,12 +12,8 @@ from initlint.weights.checkpoint import Checkpoint
 from initlint.weights.tensor import Tensor
 
 
-def tensors_by_name(checkpoint: Checkpoint) -> dict[str, Tensor]:
-    return {tensor.name: tensor for tensor in checkpoint.tensors}
-
-
 def is_excused(finding: Finding, trace: Trace, checkpoint: Checkpoint) -> bool:
-    tensor = checkpoint.fact(tensors_by_name)[str(finding.tensor)]
+    tensor = checkpoint.by_name[str(finding.tensor)]
     if tensor.name in trace.overwritten:
         return True
     if finding.rule == "untrained-layer":

@@ -6,7 +6,7 @@ layers, so the explanation that fits more of the other layers wins.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -15,8 +15,6 @@ from initlint.theory.schemes import SCHEMES, Scheme
 from initlint.thresholds import signal as limits
 from initlint.weights.distributions import FIT, has_std, normal, rejection, uniform
 from initlint.weights.tensor import Tensor
-
-Fits = Callable[[Tensor], bool]
 
 
 class Draw(NamedTuple):

@@ -42,7 +42,7 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
         witnesses = Witnesses(drawn, layers, activation)
         for tensor in layers:
             stage, scheme = trace.calls[tensor.name][0], witnesses.wrong_scheme(tensor)
-            if scheme is None or (tensor.declared and not tensor.rejection):
+            if scheme is None or tensor.is_as_declared:
                 continue
             # A gate widens its input, so drawing it by fan-out keeps it small.
             if stage.gates and scheme.mode == "fan_out":

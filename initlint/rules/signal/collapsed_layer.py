@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from initlint.rules.signal import Fault
-from initlint.rules.signal._excuses import starved_by, tensors_by_name
+from initlint.rules.signal._excuses import starved_by
 from initlint.rules.signal._stacks import mend
 from initlint.runtime.trace import Trace
 from initlint.thresholds import signal as limits
@@ -27,10 +27,10 @@ nn.init.zeros_(model[2].weight)"""
 
 
 def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
-    tensors = checkpoint.fact(tensors_by_name)
+    tensors = checkpoint.by_name
     for name, (stage, *_) in trace.calls.items():
         tensor = tensors[name]
-        if tensor.measured is None or (tensor.declared and not tensor.rejection):
+        if tensor.measured is None or tensor.is_as_declared:
             continue
         seen = tensor.stats
         faint = tensor.is_weight and (

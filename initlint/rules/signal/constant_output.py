@@ -12,7 +12,6 @@ import math
 from collections.abc import Iterator
 
 from initlint.rules.signal import Fault
-from initlint.rules.signal._excuses import tensors_by_name
 from initlint.rules.signal._stacks import change_along, mend, suspects_for
 from initlint.runtime.trace import Trace
 from initlint.runtime.wiring import title_of
@@ -36,7 +35,7 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
         return
     if output.carrier is None:
         message = "The output does not depend on the input."
-        suspects = list(checkpoint.fact(tensors_by_name))
+        suspects = list(checkpoint.by_name)
         yield Fault("error", None, message, "Check that `forward` uses its input.", suspects)
         return
     stack = output.carrier.stack()

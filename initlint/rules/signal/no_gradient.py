@@ -3,9 +3,8 @@
 Deliberate zeros, such as LoRA's B, adaLN-zero and a zero head, block gradients for a step or two.
 So the probe takes trial steps, which it undoes, and reports what is still stuck: zeros that block
 each other, a layer whose units are all dead, and layers cut off on every path to the output, as by
-`detach`. A side branch without a gradient is only counted.
-Frozen weights, layers under `no_grad`, and
-heads that this forward pass does not use are right.
+`detach`. A side branch without a gradient is only counted. Frozen weights, layers under `no_grad`,
+and heads that this forward pass does not use are right.
 """
 
 from __future__ import annotations
@@ -13,7 +12,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from initlint.rules.signal import Fault
-from initlint.rules.signal._excuses import tensors_by_name
 from initlint.rules.signal._stacks import mend, suspects_for
 from initlint.runtime.trace import Stage, Trace
 from initlint.runtime.wiring import title_of
@@ -90,7 +88,7 @@ def _is_flat(call: Stage) -> bool:
 
 def _beside(name: str, checkpoint: Checkpoint) -> set[str]:
     """The other factors of its adapter, which `dead-adapter` reports as one."""
-    tensors = checkpoint.fact(tensors_by_name)
+    tensors = checkpoint.by_name
     if tensors[name].role != "adapter":
         return set()
     layer = adapter_place(name)[0]

@@ -10,7 +10,6 @@ import math
 from collections.abc import Iterator
 
 from initlint.rules.signal import Fault
-from initlint.rules.signal._excuses import tensors_by_name
 from initlint.runtime.trace import Trace
 from initlint.weights.checkpoint import Checkpoint
 
@@ -30,7 +29,7 @@ REMEDY = (
 
 
 def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
-    suspects = checkpoint.fact(tensors_by_name)
+    suspects = checkpoint.by_name
     broken = [name for name, peak in (trace.gradients or {}).items() if not math.isfinite(peak)]
     if not all(output.finite for output in trace.outputs):
         yield Fault("error", *_source(trace), REMEDY, suspects)

@@ -11,7 +11,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from initlint.rules.signal import Fault
-from initlint.rules.signal._excuses import tensors_by_name
 from initlint.runtime.trace import Trace
 from initlint.weights.checkpoint import Checkpoint
 
@@ -33,7 +32,7 @@ def check(trace: Trace, checkpoint: Checkpoint) -> Iterator[Fault]:
     for name, count in trace.unfilled.items():
         if name in trace.overwritten:
             continue
-        size = checkpoint.fact(tensors_by_name)[name].stored.size
+        size = checkpoint.by_name[name].stored.size
         part = "it holds" if count >= size else f"{count:,} of its {size:,} values hold"
         yield Fault("error", name, f"is never filled: {part} leftover memory.", REMEDY)
     for name in trace.on_meta:

@@ -117,10 +117,7 @@ NNX_MODULE = library_class(
     "FlaxModule", __init__=nothing, __assigning__=note_listed, eval=itself, train=itself
 )
 # Flax's own layers take ordinary arguments, and are no records.
-BUILT_IN = library_class(
-    "FlaxLayer",
-    **FUNCTIONAL,
-)
+BUILT_IN = library_class("FlaxLayer", **FUNCTIONAL)
 
 
 def _new_sequential(run: Run, call: Call) -> None:

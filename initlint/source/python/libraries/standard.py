@@ -13,6 +13,7 @@ from initlint.frameworks import words
 from initlint.source.description import Site, Weight
 from initlint.source.numbers import LOOP_INDEX, Number, calculate, stand_in
 from initlint.source.python import containers
+from initlint.source.python.libraries.layers import itself
 from initlint.source.python.objects import Bound, Class, Function, Instance
 from initlint.source.python.products import arithmetic
 from initlint.source.python.run import Run
@@ -328,10 +329,6 @@ def _callable(run: Run, call: Call) -> Any:
     return True if type(value) in (Function, Bound, Class, Native) else Unknown("test")
 
 
-def _first(run: Run, call: Call) -> Any:
-    return call.get(0)
-
-
 _same_items = _listing(lambda run, call, lists: lists[0])
 BUILTINS: dict[str, Native] = {
     name: Type(name, handler) if name in TYPES else Native(handler)
@@ -360,12 +357,12 @@ BUILTINS: dict[str, Native] = {
         "float": _same_number(float),
         "abs": _same_number(abs),
         "pow": fold("**"),
-        "bool": _first,
+        "bool": itself,
         "str": _str,
         "type": _type,
         "next": _next,
         "callable": _callable,
-        "staticmethod": _first,
+        "staticmethod": itself,
         **dict.fromkeys(("print", "id", "repr"), lambda run, call: Unknown("text")),
     }.items()
 }
@@ -377,8 +374,8 @@ MEMBERS: dict[str, Handler] = {
     "math.ceil": _same_number(math.ceil),
     "math.floor": _same_number(math.floor),
     "copy.deepcopy": _deepcopy,
-    "copy.copy": _first,
-    "tqdm.tqdm": _first,
+    "copy.copy": itself,
+    "tqdm.tqdm": itself,
     "typing.cast": lambda run, call: call.get(1),
     "collections.OrderedDict": _dict,
     "dict.fromkeys": _from_keys,
@@ -388,7 +385,7 @@ MEMBERS: dict[str, Handler] = {
     "functools.partial": lambda run, call: Bound(call.get(0), call.args[1:], call.keywords),
     "itertools.chain": _listing(lambda run, call, lists: [i for x in lists for i in x], MOST_ITEMS),
     "itertools.pairwise": _listing(lambda run, call, x: zip(x[0], x[0][1:], strict=False)),
-    "pytest.approx": _first,
+    "pytest.approx": itself,
 }
 
 

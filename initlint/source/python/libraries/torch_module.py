@@ -183,11 +183,7 @@ def _load_state(run: Run, call: Call) -> Any:
     state = call.get(1, "state_dict")
     for name, tensor in _state(call.args[0]).items():
         source = state.get(name) if isinstance(state, dict) else None
-        if (
-            type(source) is Tensor
-            and source.origin is tensor.weight
-            and source.weight is tensor.weight
-        ):
+        if type(source) is Tensor and source.weight is tensor.weight:
             continue
         if type(source) is Tensor and source.weight.start_if("constant"):
             copy_values(run, tensor, source, call.site)
