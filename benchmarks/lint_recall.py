@@ -89,7 +89,9 @@ def delete_the_init_of_an_empty_parameter(text):
 
 def drop_an_apply(text):
     for call in re.finditer(r"^ +(self\.apply\((?:self\.)?(\w+)\))$", text, re.MULTILINE):
-        if len(re.findall(rf"\b{call[2]}\b", text)) == 2 and f"def {call[2]}(" in text:
+        # `apply` also removes weight norms and sets flags.
+        is_init = re.search("init|reset", call[2]) and f"def {call[2]}(" in text
+        if is_init and len(re.findall(rf"\b{call[2]}\b", text)) == 2:
             yield Fault(
                 ("ineffective-init", "uninitialized-parameter"), *call.span(1), "pass", None
             )
@@ -160,9 +162,12 @@ def main():
     total = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         roots = [copy_of(name, Path(scratch)) for name in options.projects]
-        # A `modular_` file is a template, which lint skips for the file that it generates.
+        # Lint skips a `modular_` template, and holds test code to `zero-fixture` alone.
         files = [
-            f for root in roots for f in sorted(root.rglob("*.py")) if "modular_" not in f.name
+            file
+            for root in roots
+            for file in sorted(root.rglob("*.py"))
+            if not re.search(r"modular_|(^|/)test", file.relative_to(root).as_posix())
         ]
         texts = {file: file.read_text(encoding="utf-8", errors="replace") for file in files}
         for planter in PLANTERS:

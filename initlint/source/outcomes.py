@@ -109,6 +109,8 @@ def _note_sighting(outcome: Outcome, weight: Weight) -> None:
     kinds, is_suspect = {init.draw.kind for init in weight.starts}, flow.is_suspect(weight)
     may_be_loaded = "loaded" in kinds or {"unknown"} < kinds
     is_hidden = may_be_loaded or (is_suspect and not weight.uses)
+    # A bias is made at the same site as its weight, and says nothing about it.
+    is_hidden |= weight.role == "bias"
     outcome.weights[weight.site] = outcome.weights.get(weight.site, True) and is_hidden
     if weight.is_matrix and weight.learns:
         fed = [node for use in weight.uses for node in flow.fed_by(use)]

@@ -70,13 +70,15 @@ def unresolved(run: Run, name: str, arguments: Call, trusted: bool = False) -> A
         for model in values:
             if type(model) is not Tensor and isinstance(model, (Value, dict)):
                 run.run_unseen(model, site)
-    run.hand_over(leaf, arguments, trusted)
-    if not trusted and not signals_in(values):
+    signals = signals_in(values)
+    # In a forward pass, whatever takes a signal is an operation, such as a fused kernel.
+    run.hand_over(leaf, arguments, trusted or (run.in_module and bool(signals)))
+    if not trusted and not signals:
         # Unseen code that is given a fresh weight, and no input for it, is there to fill it.
         for value in values:
             if type(value) is Tensor and value.is_weight and not value.origin.uses:
                 fill(run, value, UNKNOWN, site)
-    if signals := signals_in(values):
+    if signals:
         if names.plain_name(leaf) in names.COMPARISONS:
             return operate(run, leaf, arguments)
         kind: Any = "norm" if IS_NORM.search(leaf) else "opaque"

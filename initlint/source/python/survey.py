@@ -76,6 +76,8 @@ class Survey:
 
     def _allow_for_own_framework(self, seeds: list[Block]) -> None:
         """A project may build its classes from a registry, and call their init methods later."""
+        if any(outcome.fills_for_users for outcome in self.outcomes):
+            return
         for seed in (seed for seed in seeds if seed.kind == "class"):
             holders = [outcome for outcome in self.outcomes if seed in outcome.entered]
             issues = (claim.issue for outcome in holders for claim in outcome.claims)

@@ -28,25 +28,31 @@ FILLS = re.compile(r"(?:normal|uniform|orthogonal|constant|zeros)_\(")
 BUILDS = re.compile(r"\b(?:Linear|Conv\w*\dd|Embedding|Parameter)\(")
 # A factory, which the probe or another program may call by name.
 RETURNS_ITS_OWN = re.compile(r"(?ms)^\s+(\w+) = [\w.]+\(.*^\s+return \1\b")
-LEAVES_EMPTY = re.compile(r"\b(?:empty|\w*Tensor)\(")
+LEAVES_EMPTY = re.compile(r"Parameter\(\s*(?:[\w.]*(?:empty|Tensor)\w*\(|\w+[,)])")
 
 
 def unapplied(project: Project, owner: Block) -> Iterator[Unapplied]:
-    """Those among a class's methods, or the function `owner` itself."""
-    is_class = owner.kind == "class"
-    for block in filter(_is_init, owner.children if is_class else [owner]):
-        if is_class:
-            # A tensor that stays empty is the graver finding, and enough.
-            is_idle = not LEAVES_EMPTY.search(owner.code) and not _method_is_named(
-                project, block, owner
-            )
-        else:
-            has_model = "weight" in block.words and BUILDS.search(block.outline.code)
-            is_idle = bool(has_model) and not _function_is_named(project, block)
-        if is_idle:
-            chunk = chunk_of(block)
-            if sites := tuple(Place(chunk, call) for call in init_calls(chunk.node.body)):
-                yield Unapplied(block.name, sites, _is_offered(block))
+    """Those among a class's methods, or the function `owner` itself, and those local to either."""
+    for function in owner.children if owner.kind == "class" else [owner]:
+        if _is_init(function) and _is_idle(project, function, owner):
+            yield from _described(function, _is_offered(function))
+        for local in function.statements() if "def " in function.code.partition("def ")[2] else ():
+            if _is_init(local) and len(re.findall(rf"\b{local.name}\b", function.code)) == 1:
+                yield from _described(local, is_offered=False)
+
+
+def _is_idle(project: Project, block: Block, owner: Block) -> bool:
+    if block is owner:
+        has_model = "weight" in block.words and BUILDS.search(block.outline.code)
+        return bool(has_model) and not _function_is_named(project, block)
+    # A parameter that stays empty is the graver finding, and enough.
+    return not LEAVES_EMPTY.search(owner.code) and not _method_is_named(project, block, owner)
+
+
+def _described(block: Block, is_offered: bool) -> Iterator[Unapplied]:
+    chunk = chunk_of(block)
+    if sites := tuple(Place(chunk, call) for call in init_calls(chunk.node.body)):
+        yield Unapplied(block.name, sites, is_offered)
 
 
 def _is_init(block: Block) -> bool:
@@ -84,10 +90,13 @@ def _method_is_named(project: Project, block: Block, owner: Block) -> bool:
         if base.opaque or name in base.natives or (base.scope and name in _words(base.scope.block)):
             return True
     users = [user for nearby in (True, False) for user in users_of(project, owner, nearby)]
-    if any(mention.search(user.code) for user in users):
-        return True
-    # Code that takes any model may call a public method, unless it has one of that name itself.
     on_any = re.compile(rf"(?<!\bself)(?<!super\(\))\.{name}\b")
+    for user in users:
+        # A model that merely holds this one may have a method of the same name.
+        has_own = f"def {name}(" in user.code and user.kind and owner.name not in user.signature
+        if (on_any if has_own else mention).search(user.code):
+            return True
+    # Code that takes any model may call a public method, unless it has one of that name itself.
     paths = [] if name.startswith("_") else project.files_naming(name)
     others = [o for o in map(project.outline, paths) if o and f"def {name}(" not in o.code]
     return any(
@@ -102,7 +111,9 @@ def is_filled_on_request(project: Project, owner: Block) -> bool:
     scopes = [cls.scope for cls in value_of(run, owner, scope).lineage if cls.scope]
     methods = {part.name for scope in scopes if scope.block for part in scope.block.children}
     sweeps = {f".{name}(": rf"{WALK}\.{name}\(" for name in filter(PUBLIC_INIT_NAME.match, methods)}
-    sweeps |= dict.fromkeys(("uniform_(", "normal_("), DRAWS_ANY_PARAMETER)
+    # A class that draws some of its parameters does not leave that to others.
+    if not FILLS.search(owner.code):
+        sweeps |= dict.fromkeys(("uniform_(", "normal_("), DRAWS_ANY_PARAMETER)
     return any(project.has_code(pattern, word) for word, pattern in sweeps.items())
 
 
