@@ -190,7 +190,8 @@ class Weight:
             # That it may be loaded instead does not mend the start that it has otherwise.
             starts = [start for start in starts if start.draw.kind not in ("loaded", "unknown")]
         if starts and not self.inits[-1].partial and all(s.draw.kind == kind for s in starts):
-            return starts[-1]
+            # The later ones only may have run.
+            return starts[0]
         return None
 
 

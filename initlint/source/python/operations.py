@@ -23,6 +23,7 @@ from initlint.source.description import (
 from initlint.source.flow import upstream
 from initlint.source.numbers import AXIS, ONE, ZERO, Number, product, stand_in
 from initlint.source.python.draws import read_call, uniform_draw
+from initlint.source.python.outline import WORD
 from initlint.source.python.products import arithmetic, einsum, linear, matrix_product
 from initlint.source.python.run import Run
 from initlint.source.python.tensors import (
@@ -288,10 +289,16 @@ def index_tensor(run: Run, tensor: Tensor, key: Any, site: Site) -> Any:
 
 def note_comparison(run: Run, left: Any, right: Any) -> None:
     """Note a test that checks what a model gave against a value that no model produced."""
-    # What we could not follow, if it is held against an array, is most likely the model's output.
-    is_unseen = type(left) is Unknown and type(right) is Tensor and not _from_model(right)
+    # Values that we could not follow, held against others, are most likely the model's output.
+    is_unseen = type(left) in (Unknown, Tensor) and type(right) in (Unknown, Tensor)
+    is_unseen = is_unseen and not any(map(_from_model, (left, right))) and not _is_fact(left)
     if run.network.test and (is_unseen or _from_model(left) != _from_model(right)):
         run.network.test.checks_by_hand = True
+
+
+def _is_fact(value: Any) -> bool:
+    """A shape, a dtype or the like."""
+    return type(value) is Unknown and not names.METADATA.isdisjoint(WORD.findall(value.name))
 
 
 def _from_model(value: Any) -> bool:

@@ -39,8 +39,13 @@ def initializer(name: str, extended: bool = False) -> Any:
     if facts is None:
         return ABSENT
 
+    accepted = {"tensor", "generator", *(parameter.keyword for parameter in facts.parameters)}
+
     def handler(run: Run, call: Call) -> Any:
-        draw, spelling = read_call(facts, call.rest)
+        # With a keyword that PyTorch lacks, it is some other function of that name, or it raises.
+        rest = call.rest
+        rest.open |= not call.keywords.keys() <= accepted
+        draw, spelling = read_call(facts, rest)
 
         def write(target: Any) -> Any:
             if tensor := as_tensor(run, target, call.site):
