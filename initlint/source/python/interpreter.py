@@ -137,6 +137,8 @@ class Interpreter(Run):
         is_unary = 0 < len(call.values) == len(call.args) <= 1 + bool(function.owner)
         if simple in names.ACTIVATIONS and is_unary and type(call.args[-1]) is Signal:
             return activation(self, simple, call.args[-1], call.site)
+        if _is_copy_of_trunc_normal(function):
+            return self.call(libraries.lookup("torch.nn.init.trunc_normal_"), call)
         is_errand = function.scope.path != call.site.path
         if is_errand and HOUSEKEEPING.search(function.name) and _sees_no_model(call):
             return self.unresolved(function.name, call)
@@ -272,6 +274,13 @@ class Interpreter(Run):
         for name in held:
             self.store(scope.variables, name, assume_layer(self, wanted, site))
         return held
+
+
+def _is_copy_of_trunc_normal(function: Function) -> bool:
+    """PyTorch gained it late, so many projects carry their own, with its arguments."""
+    if function.name != "trunc_normal_" or not isinstance(function.source, Block):
+        return False
+    return function.source.words.issuperset(("tensor", "mean", "std", "a", "b"))
 
 
 def _sees_no_model(call: Call) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -22,6 +23,9 @@ from initlint.source.python.values import (
     present,
     weights_in,
 )
+
+# The name of what a class such as `BertLayer` gave, which has weights whether we see them or not.
+BUILT_BLOCK = re.compile(r"(?:\w+\.)*(?:[A-Z]\w*(?:Layer|Block)|Block)\(")
 
 
 def itself(run: Run, call: Call) -> Any:
@@ -93,13 +97,20 @@ def add_parts(run: Run, container: Instance, parts: Iterable[Any], site: Site) -
 
 def note_repeat(run: Run, part: Any, others: Iterable[Any], site: Site) -> None:
     layer = present(part)
-    is_held = type(layer) in (Instance, Tensor) and any(
+    if type(layer) not in (Instance, Tensor, Unknown) or not any(
         layer is present(other) and not run.are_alternatives(part, other) for other in others
-    )
-    if is_held and (matrices := [w for w in weights_in(layer, build=True) if w.is_matrix]):
-        names = layer.names if type(layer) is Instance else [layer.weight.name]
-        made = layer.site if type(layer) is Instance else matrices[0].site
-        run.network.repeats.append(Repeat(layer.repeated_at or site, made, tuple(names)))
+    ):
+        return
+    site, weights = layer.repeated_at or site, weights_in(layer, build=True)
+    if type(layer) is Unknown:
+        if BUILT_BLOCK.match(layer.name):
+            run.network.repeats.append(Repeat(site, site, ()))
+    elif type(layer) is Tensor:
+        if layer.weight.is_matrix:
+            run.network.repeats.append(Repeat(site, layer.weight.site, (layer.weight.name,)))
+    # A block's matrices may all be in parts that we cannot see.
+    elif any(w.is_matrix or BUILT_BLOCK.match(f"{layer.cls.name}(") for w in weights):
+        run.network.repeats.append(Repeat(site, layer.site, tuple(layer.names)))
 
 
 def note_listed(run: Run, call: Call) -> None:
