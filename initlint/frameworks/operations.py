@@ -100,9 +100,9 @@ ALLOCATORS = {
     "randomsample": "rand",
 }
 
-# Checks that two values are equal or close.
-COMPARISONS = words(
-    """allclose isclose equal arrayequal assertclose assertallclose assertequal assertalmostequal
-    assertarrayequal assertarrayalmostequal assertlistequal assertequals assertallequal assertnear
-    assertarraynear"""
-)
+
+@cache
+def is_comparison(spelling: str) -> bool:
+    """Whether it checks that two values are equal or close."""
+    pattern = r"allclose|isclose|(array)?equal|assert(?!not)\w*(close|equal|expected|near)\w*"
+    return re.fullmatch(pattern, plain_name(spelling)) is not None

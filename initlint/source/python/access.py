@@ -65,6 +65,8 @@ def unresolved(run: Run, name: str, arguments: Call, trusted: bool = False) -> A
     leaf = name.rpartition(".")[2]
     if run.network.test and leaf == "step":
         run.network.test.trains = True
+    if names.is_comparison(leaf):
+        return operate(run, leaf, arguments)
     if run.network.test and holds_data(values):
         # Code that gets a model and a batch runs the one on the other.
         for model in values:
@@ -79,8 +81,6 @@ def unresolved(run: Run, name: str, arguments: Call, trusted: bool = False) -> A
             if type(value) is Tensor and value.is_weight and not value.origin.uses:
                 fill(run, value, UNKNOWN, site)
     if signals:
-        if names.plain_name(leaf) in names.COMPARISONS:
-            return operate(run, leaf, arguments)
         kind: Any = "norm" if IS_NORM.search(leaf) else "opaque"
         # An activation or a norm takes one signal; attention, a cache or a mask takes more.
         may_be_anything = not trusted and len(signals) == 1 and "mask" not in leaf

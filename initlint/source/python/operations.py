@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from initlint.frameworks import operations as names
 from initlint.frameworks.initializers import TENSOR_METHODS
@@ -15,7 +15,6 @@ from initlint.source.description import (
     ZEROS,
     Argument,
     Draw,
-    Node,
     Site,
     Spelling,
     weighted,
@@ -40,7 +39,7 @@ from initlint.source.python.tensors import (
     signals_in,
     step,
 )
-from initlint.source.python.values import ABSENT, Call, Either, Unknown, as_number, plain
+from initlint.source.python.values import ABSENT, Call, Either, Unknown, as_number, plain, reachable
 
 FILLINGS = {
     "empty": EMPTY,
@@ -59,7 +58,7 @@ def operate(run: Run, spelling: str, call: Call) -> Any:
     if type(first) is Either and not as_number(first) and call.args:
         rest = call.args[1:]
         return run.spread(first, lambda one: operate(run, spelling, call.with_args(one, *rest)))
-    if name in names.COMPARISONS:
+    if names.is_comparison(name):
         note_comparison(run, first, call.get(1, "expected"))
         return Unknown("comparison")
     if type(first) is Tensor and spelling.endswith("_") and name != "requiresgrad":
@@ -289,10 +288,12 @@ def index_tensor(run: Run, tensor: Tensor, key: Any, site: Site) -> Any:
 
 def note_comparison(run: Run, left: Any, right: Any) -> None:
     """Note a test that checks what a model gave against a value that no model produced."""
+    if run.network.test is None:
+        return
+    makers = _maker(left), _maker(right)
     # Values that we could not follow, held against others, are most likely the model's output.
-    is_unseen = type(left) in (Unknown, Tensor) and type(right) in (Unknown, Tensor)
-    is_unseen = is_unseen and not any(map(_from_model, (left, right))) and not _is_fact(left)
-    if run.network.test and (is_unseen or _from_model(left) != _from_model(right)):
+    is_unseen = {type(left), type(right)} <= {Unknown, Tensor} and not any(makers)
+    if makers[0] != makers[1] or (is_unseen and not _is_fact(left)):
         run.network.test.checks_by_hand = True
 
 
@@ -301,10 +302,13 @@ def _is_fact(value: Any) -> bool:
     return type(value) is Unknown and not names.METADATA.isdisjoint(WORD.findall(value.name))
 
 
-def _from_model(value: Any) -> bool:
+def _maker(value: Any) -> Literal["layers", "arrays", ""]:
+    """What a value was computed with. Beside layers, plain arrays are a reference."""
     if type(value) is Unknown:
-        return value.name.endswith("grad")
+        return "layers" if value.name.endswith("grad") else ""
     if type(value) is Tensor:
-        return value.origin.role != "array"
-    nodes: list[Node] = signals_in(value)
-    return any(n.weight for node in nodes for n in (node, *upstream(node)))
+        return "layers" if value.origin.role != "array" else ""
+    signals = (found.node for found in reachable(value) if type(found) is Signal)
+    nodes = (node for signal in signals for node in (signal, *upstream(signal)))
+    roles = {node.weight.role for node in nodes if node.weight}
+    return "layers" if roles - {"array"} else "arrays" if roles else ""
