@@ -19,6 +19,8 @@ DECLARED_FAMILIES = {"kaiming": "he", "xavier": "glorot", "lecun": "lecun"}
 
 def edits_for(site: Place, repair: Repair) -> tuple[Edit, ...]:
     """No edits where the code is not in a form that has one right answer."""
+    if not isinstance(site.node, cst.BaseExpression):
+        return ()
     if isinstance(repair, UseScheme):
         edits = tuple(_use_scheme(site, repair))
     elif isinstance(repair, NameArgument):

@@ -202,7 +202,7 @@ class Run(ABC):
             if items.name:
                 christen(value, f"{items.name}[{len(items)}]")
             if any(value is item for item in items):
-                value.repeated_at = site
+                value.repeated_at = value.repeated_at or site
         if items.guard[: len(self.guard)] != self.guard:
             guard = (*self.guard, *(value.guard if type(value) is Either else ()))
             if type(value := either([value, ABSENT])) is Either:

@@ -110,7 +110,7 @@ class Survey:
                     self._doubt(block)
                     break
                 self._follow(user, block)
-                if user not in queued:
+                if user.kind and user not in queued:
                     queued.add(user)
                     queue.appendleft((user, hops + (not nearby), True))
                     queue.append((user, hops + (not nearby), False))
