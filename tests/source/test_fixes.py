@@ -66,6 +66,11 @@ def file(tmp_path, monkeypatch):
         ),
         (
             "ReLU()",
+            "if n:\n    nn.ModuleList([nn.Linear(\n        2, 2\n    )] * 3)",
+            "if n:\n    nn.ModuleList([nn.Linear(\n        2, 2\n    ) for _ in range(3)])",
+        ),
+        (
+            "ReLU()",
             "keras.layers.Dense(2, 'relu', kernel_initializer='glorot_normal')",
             "keras.layers.Dense(2, 'relu', kernel_initializer='he_normal')",
         ),

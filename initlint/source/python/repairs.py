@@ -28,11 +28,15 @@ def edits_for(site: Place, repair: Repair) -> tuple[Edit, ...]:
     else:
         edits = tuple(_unshare(site, repair))
     # libcst's positions can be off after the few forms that it does not reproduce.
-    line, column, end_line, end_column = site.chunk.extent(site.node)
-    lines = site.chunk.source.lines[line - 1 : end_line]
-    text = "\n".join([*lines[:-1], lines[-1][:end_column]])[column:]
-    is_in_place = text.split() == site.chunk.code_of(_bare(site.node)).split()
+    is_in_place = _text(site, site.node).split() == site.chunk.code_of(_bare(site.node)).split()
     return edits if is_in_place else ()
+
+
+def _text(site: Place, node: cst.CSTNode) -> str:
+    """As it stands in the file. libcst's own code for a node loses the indentation."""
+    line, column, end_line, end_column = site.chunk.extent(node)
+    lines = site.chunk.source.lines[line - 1 : end_line]
+    return "\n".join([*lines[:-1], lines[-1][:end_column]])[column:]
 
 
 def _bare(node: cst.BaseExpression) -> cst.BaseExpression:
@@ -115,8 +119,8 @@ def _unshare(site: Place, repair: Unshare) -> Iterator[Edit]:
         code = site.chunk.code_of
         loop = f"for _ in range({code(_bare(count))})"
         if "#" not in code(node):
-            first = code(listed.elements[0].value)
-            several = f"[layer {loop} for layer in {code(listed)}]"
+            first = _text(site, listed.elements[0].value)
+            several = f"[layer {loop} for layer in {_text(site, listed)}]"
             yield _replace(
                 site, node, f"[{first} {loop}]" if len(listed.elements) == 1 else several
             )
