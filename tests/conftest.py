@@ -1,4 +1,9 @@
+import os
+
 import pytest
+
+# Parallel workers already fill the cores, and PyTorch's threads would spin waiting for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)
