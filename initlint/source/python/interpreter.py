@@ -48,7 +48,8 @@ from initlint.thresholds.source import (
 HOUSEKEEPING = re.compile(r"^_?(?:is|has|check|requires?|validate)_|log(?:ger)?\b|deprecat|version")
 MODEL_METHODS = ("__init__", "setup", "build", "forward", "call", "__call__")
 MODEL_CODE = re.compile(
-    r"nn\.[A-Z]|init\.|\.weight\b|(?:parameters|modules|children|state_dict|apply|al_|rm_)\("
+    r"nn\.[A-Z]|init\.|\.weight\b|(?:parameters|modules|children|state_dict|apply)\("
+    r"|(?:normal|orthogonal|uniform)_\("
 )
 
 

@@ -124,6 +124,7 @@ def run_tests(project: Project, owner: Block, helpers: Collection[Block]) -> Ite
     """The tests of a definition that may meet constant weights, its own or those of `helpers`."""
     tests = tests_in(owner)
     names = {fixture_name(helper) for helper in helpers}
+    # Twice, since a method may call a helper that is defined after it.
     for part in owner.children * 2 if owner.kind == "class" else ():
         if fills_weights(part.text) or not names.isdisjoint(part.words):
             names.add(fixture_name(part))
