@@ -91,7 +91,9 @@ def test_an_unwritable_output_is_exit_2(tmp_path):
 def test_an_interrupt_leaves_the_old_report(tmp_path, monkeypatch, capsys):
     path = save({f"fc{n}.weight": torch.ones(300, 300) for n in range(8)}, tmp_path / "m.sft")
     (report := tmp_path / "report.txt").write_text("old")
-    monkeypatch.setattr(statistics.Tally, "finish", lambda *_: signal.raise_signal(signal.SIGINT))
+    # Once only: a second one, from another thread, could arrive after `main` and stop pytest.
+    pending = iter([signal.SIGINT])
+    monkeypatch.setattr(statistics.Tally, "finish", lambda *_: [*map(signal.raise_signal, pending)])
     assert main(["audit", str(path), "--output", str(report)]) == 2
     assert "interrupted" in capsys.readouterr().err
     assert report.read_text() == "old"
