@@ -301,9 +301,7 @@ def trial_of(
     weights: Iterable[Weight], site: Site, starts: Mapping[Weight, Init | None] = {}
 ) -> Trial | None:
     """The run of these weights, if they are constant: now, or as `starts` recorded them."""
-    matrices = [
-        w for w in dict.fromkeys(weights) if w.is_matrix and (w.learns or w.role != "array")
-    ]
+    matrices = matrices_among(dict.fromkeys(weights))
     judged = [weight for weight in matrices if weight.role != "embedding"] or matrices
     found = [starts[w] if w in starts else w.start_if("constant") for w in judged]
     inits = tuple(filter(None, found))
@@ -314,6 +312,11 @@ def trial_of(
         return None
     sizes = (judged[0].shape or ())[:2]
     return Trial(site, inits, len(judged) == 1 and any(s.equals(1) or not s.known for s in sizes))
+
+
+def matrices_among(weights: Iterable[Weight]) -> list[Weight]:
+    """A model's matrices, frozen or not, without the plain arrays that are only data."""
+    return [w for w in weights if w.is_matrix and (w.role != "array" or w.learns)]
 
 
 def _is_offset(weight: Weight) -> bool:

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from initlint.source.description import ONE_HOT, UNRESOLVED, UNWALKED, Fans, Init, Node, Weight
+from initlint.source.description import (
+    ONE_HOT,
+    UNRESOLVED,
+    UNWALKED,
+    Fans,
+    Init,
+    Node,
+    Weight,
+    matrices_among,
+)
 from initlint.source.issues import UseScheme
 from initlint.source.numbers import QUOTIENT, ROOT
 from initlint.theory.activations import ACTIVATIONS
@@ -76,8 +85,7 @@ def keeps_units_equal(node: Node) -> bool:
 
 
 def constant_matrices(weights: Iterable[Weight]) -> list[Weight]:
-    held = (weight for weight in weights if weight.role != "array" or weight.learns)
-    return [weight for weight in held if weight.is_matrix and weight.start_if("constant")]
+    return [weight for weight in matrices_among(weights) if weight.start_if("constant")]
 
 
 def layer_uses(weight: Weight) -> list[Node]:

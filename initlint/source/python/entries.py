@@ -170,7 +170,8 @@ def _exercise(run: Interpreter, instance: Instance, waiting: set[Weight], site: 
             continue
         if block in run.entered:
             # It may fill them under a flag that we did not pass, as a data-dependent init does.
-            for weight in weights_in([instance.attrs.get(n) for n in WRITTEN.findall(block.code)]):
+            written = WRITTEN.findall(block.code) if empty else []
+            for weight in weights_in([instance.attrs.get(attribute) for attribute in written]):
                 weight.escaped |= weight in empty
             continue
         wanted += arrays if "-=" in block.code or "+=" in block.code else []

@@ -124,8 +124,9 @@ def _expression(run: Interpreter, node: cst.Expr, scope: Scope) -> Exit:
     if type(node.value) is cst.SimpleString:
         return None
     result = evaluate(run, node.value, scope)
-    name = dotted_name(node.value).rpartition(".")[2]
-    if name in ARITHMETIC and type(result) is Tensor and result.weight.copy_of:
+    if type(result) is not Tensor or not result.weight.copy_of:
+        return None
+    if (name := dotted_name(node.value).rpartition(".")[2]) in ARITHMETIC:
         # `weight.mul(0.1)`, for `mul_`, scales a copy and drops it.
         site = Place(scope.chunk, node.value)
         result.weight.inits = [Init(OTHER, site, in_place=True, spelling=Spelling(name))]

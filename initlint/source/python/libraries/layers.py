@@ -92,7 +92,7 @@ def add_parts(run: Run, container: Instance, parts: Iterable[Any], site: Site) -
         container.parts.name = container.names[-1] if container.names else ""
     for part in parts:
         note_repeat(run, part, container.parts, site)
-        run.append(container.parts, part, getattr(present(part), "repeated_at", None) or site)
+        run.append(container.parts, part, site)
 
 
 def note_repeat(run: Run, part: Any, others: Iterable[Any], site: Site) -> None:
